@@ -1,0 +1,170 @@
+//! The command line. The man page and the shell completions are generated from it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+
+use crate::collect::config::SITE_FILE;
+use crate::ids::Target;
+use crate::scan;
+use crate::text::human::parse_duration;
+
+/// Hadoop's own time limit for a shutdown hook.
+const DEFAULT_GRACE: &str = "30s";
+
+const EXIT_STATUS: &str = "\
+Exit status:
+  0  a report was produced; or everything that kill set out to end is gone
+  1  anything else: a failed scan, a refusal, a survivor, a target not found
+  3  a usage error
+With --format nagios: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.";
+
+/// Find orphaned Hadoop YARN containers on this worker, explain them, and end them safely.
+///
+/// With no arguments, yreap opens a live tree of every container, or prints it when the output is not a terminal.
+/// Run it as root: it reads other users' processes and the NodeManager's pid files.
+#[derive(Debug, Parser)]
+#[command(name = "yreap", version, subcommand_precedence_over_arg = true, after_long_help = EXIT_STATUS)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// Print one report and exit
+    #[arg(long)]
+    pub report: bool,
+
+    /// The report's format; implies --report [default: json]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+
+    /// Replace FILE with the report, atomically and with mode 0644; implies --report
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// Open the UI with no way to send a signal
+    #[arg(long)]
+    pub readonly: bool,
+
+    /// How long a kill from the UI waits between TERM and KILL [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub grace: Option<Duration>,
+
+    /// Read saved JSON reports instead of this host
+    #[arg(long, global = true, num_args = 1.., value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub from: Vec<PathBuf>,
+
+    /// Read yarn-site.xml from DIR instead of the NodeManager's class path
+    #[arg(long, global = true, value_name = "DIR", value_parser = conf_dir, value_hint = ValueHint::DirPath)]
+    pub conf_dir: Option<PathBuf>,
+
+    /// The longest that one scan may take; what it did not reach is a gap in the coverage
+    #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = timeout)]
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Say what a target is, show the evidence, and say what to do about it
+    Explain {
+        /// A container id, an application id or a pid
+        #[arg(required = true, value_name = "TARGET")]
+        targets: Vec<Target>,
+    },
+    /// End containers: TERM, a grace period, then KILL
+    Kill(KillArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct KillArgs {
+    /// A container id, an application id, or a pid, which stands for its whole container
+    #[arg(value_name = "TARGET", required_unless_present = "orphans", conflicts_with = "orphans")]
+    pub targets: Vec<Target>,
+
+    /// Take every orphan that YARN has let go, and nothing else
+    #[arg(long)]
+    pub orphans: bool,
+
+    /// Show what would be signalled, and signal nothing
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// Do not ask for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
+
+    /// How long to wait between TERM and KILL
+    #[arg(long, value_name = "DURATION", default_value = DEFAULT_GRACE, value_parser = parse_duration)]
+    pub grace: Duration,
+
+    /// Also end named containers that are not orphaned
+    #[arg(long)]
+    pub force: bool,
+
+    /// Take only what has been orphaned for this long; an undated orphan does not qualify
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub min_age: Option<Duration>,
+
+    /// End nothing if more than N containers qualify
+    #[arg(long, value_name = "N")]
+    pub max: Option<usize>,
+
+    /// Leave this container, application or pid's container alone; can be repeated
+    #[arg(long, value_name = "TARGET", value_delimiter = ',')]
+    pub exclude: Vec<Target>,
+
+    /// Save a thread dump in DIR of each JVM that is about to get KILL
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub thread_dump: Option<PathBuf>,
+
+    /// Print the plan or the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Json,
+    Text,
+    Nagios,
+    Prometheus,
+}
+
+impl Cli {
+    /// What clap's own rules cannot say, because these options are shared with the subcommands.
+    pub fn conflict(&self) -> Option<&'static str> {
+        match &self.command {
+            Some(Command::Kill(_)) if !self.from.is_empty() => {
+                Some("saved reports are read-only: kill cannot be used with --from")
+            }
+            Some(Command::Kill(_)) if self.readonly => Some("kill cannot be used with --readonly"),
+            Some(_) if self.grace.is_some() => Some("before a subcommand, --grace has no effect; put it after kill"),
+            Some(_) if self.report_format().is_some() => {
+                Some("--report, --format and --output cannot be used with a subcommand")
+            }
+            _ => None,
+        }
+    }
+
+    /// `None` if no report was asked for.
+    pub fn report_format(&self) -> Option<Format> {
+        self.format.or((self.report || self.output.is_some()).then_some(Format::Json))
+    }
+
+    pub fn ui_grace(&self) -> Duration {
+        self.grace.unwrap_or_else(|| parse_duration(DEFAULT_GRACE).expect("the default is a duration"))
+    }
+
+    pub fn scan_options(&self, checks: scan::Checks) -> scan::Options {
+        scan::Options { conf_dir: self.conf_dir.clone(), timeout: self.timeout, checks }
+    }
+}
+
+fn conf_dir(text: &str) -> Result<PathBuf, String> {
+    let dir = std::path::absolute(text).map_err(|error| error.to_string())?;
+    dir.join(SITE_FILE).metadata().map(|_| dir).map_err(|error| format!("{SITE_FILE} in it: {error}"))
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    Some(parse_duration(text)?).filter(|timeout| !timeout.is_zero()).ok_or_else(|| "it must be more than 0".to_owned())
+}

@@ -1,0 +1,58 @@
+//! What is read only for a process that someone is looking at. None of it enters a report.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::guard::{Guard, Job, Resource};
+use super::proc_dir::ProcDir;
+use super::{details, sockets};
+use crate::ids::{Identity, Pid};
+use crate::text::{Text, mask};
+
+/// A screenful. A class path can take 100 KB, so each argument is cut too, and the main class still shows.
+const LONGEST_COMMAND: usize = 8_000;
+const LONGEST_ARGUMENT: usize = 1_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Closeup {
+    /// The full command, with secrets masked.
+    pub command_line: Text,
+    pub ports: Vec<u16>,
+    pub in_shutdown: bool,
+}
+
+pub type Closeups = BTreeMap<Pid, Closeup>;
+
+struct Subject(Identity);
+
+impl Job for Subject {
+    type Output = Option<Closeup>;
+
+    fn resource(&self) -> Resource {
+        Resource::Process(self.0.pid)
+    }
+}
+
+/// Leaves out any that has exited or cannot be read.
+pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], guard: &Guard) -> Closeups {
+    let results = guard.run(subjects.iter().copied().map(Subject).collect(), move |subject, buffer| {
+        let (process, task) = proc.living(subject.0, buffer).ok()??;
+        let command_line = proc.with_arguments(task, buffer, shown).ok()?;
+        let mut ports: Vec<u16> =
+            sockets::listening(&proc, task).unwrap_or_default().iter().map(|address| address.port()).collect();
+        ports.sort_unstable();
+        ports.dedup();
+        let in_shutdown =
+            process.threads > 1 && details::in_shutdown(&proc, task.pid, process.threads, buffer) == Some(true);
+        Some(Closeup { command_line, ports, in_shutdown })
+    });
+    subjects.iter().zip(results).filter_map(|(subject, closeup)| Some((subject.pid, closeup??))).collect()
+}
+
+/// Masks first: a cut could separate a secret from what marks it as one.
+fn shown(arguments: &[&str]) -> Text {
+    let masked = mask::command_line(arguments);
+    let words: Vec<String> =
+        masked.split(' ').take(LONGEST_COMMAND).map(|word| Text::clipped(word, LONGEST_ARGUMENT).to_string()).collect();
+    Text::clipped(&words.join(" "), LONGEST_COMMAND)
+}

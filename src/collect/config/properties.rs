@@ -1,0 +1,82 @@
+//! Hadoop's rules for overriding keys and expanding `${variables}`.
+
+use std::collections::{HashMap, HashSet};
+
+/// Hadoop's own limit on the substitutions in one value.
+const MOST_SUBSTITUTIONS: usize = 20;
+const LONGEST_VALUE: usize = 1 << 20;
+
+/// What core-default.xml and yarn-default.xml say about the keys that are asked for, and the keys that those use.
+const DEFAULTS: [(&str, &str); 4] = [
+    ("hadoop.tmp.dir", "/tmp/hadoop-${user.name}"),
+    ("yarn.nodemanager.hostname", "0.0.0.0"),
+    ("yarn.nodemanager.local-dirs", "${hadoop.tmp.dir}/nm-local-dir"),
+    ("yarn.nodemanager.linux-container-executor.nonsecure-mode.local-user", "nobody"),
+];
+
+pub struct Properties {
+    values: HashMap<String, String>,
+    finals: HashSet<String>,
+    system: HashMap<String, String>,
+    environ: HashMap<String, String>,
+}
+
+impl Properties {
+    /// With the NodeManager's JVM system properties and its environment.
+    pub fn new(system: HashMap<String, String>, environ: HashMap<String, String>) -> Properties {
+        let values = DEFAULTS.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+        Properties { values, finals: HashSet::new(), system, environ }
+    }
+
+    /// A property from a file.
+    pub fn offer(&mut self, key: &str, value: &str, is_final: bool) {
+        if !value.is_empty() && !self.finals.contains(key) {
+            self.force(key, value);
+        }
+        if is_final {
+            self.finals.insert(key.to_owned());
+        }
+    }
+
+    /// A property from the command line, which even `final` does not stop.
+    pub fn force(&mut self, key: &str, value: &str) {
+        self.values.insert(key.to_owned(), value.to_owned());
+    }
+
+    /// Expanded and trimmed. An unknown variable stays as it is, and so does everything after it.
+    pub fn get(&self, key: &str) -> Option<String> {
+        let mut value = self.values.get(key)?.trim().to_owned();
+        for _ in 0..MOST_SUBSTITUTIONS {
+            let Some((start, name)) = first_variable(&value) else { break };
+            let Some(replacement) = self.variable(name).filter(|_| value.len() <= LONGEST_VALUE) else { break };
+            value = [&value[..start], replacement, &value[start + name.len() + "${}".len()..]].concat();
+        }
+        Some(value.trim().to_owned())
+    }
+
+    fn variable<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        let outside = match name.strip_prefix("env.") {
+            Some(spec) => match spec.split_once('-') {
+                Some((variable, default)) => Some(
+                    match variable.strip_suffix(':') {
+                        Some(variable) => self.environ.get(variable).filter(|value| !value.is_empty()),
+                        None => self.environ.get(variable),
+                    }
+                    .map_or(default, String::as_str),
+                ),
+                None => self.environ.get(spec).map(String::as_str),
+            },
+            None => self.system.get(name).map(String::as_str),
+        };
+        outside.or_else(|| Some(self.values.get(name)?.trim()))
+    }
+}
+
+/// The offset and name of the first `${name}` that holds no other.
+fn first_variable(value: &str) -> Option<(usize, &str)> {
+    value.match_indices("${").find_map(|(start, _)| {
+        let rest = &value[start + 2..];
+        let end = rest.find(['}', '$', ' '])?;
+        (end > 0 && rest[end..].starts_with('}')).then_some((start, &rest[..end]))
+    })
+}

@@ -1,0 +1,111 @@
+//! Hadoop's `*-site.xml` files.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use roxmltree::{Document, Node, ParsingOptions};
+use rustix::fs::{Mode, OFlags};
+
+use super::Properties;
+use crate::collect::root::Root;
+
+const LARGEST_FILE: u64 = 4 << 20;
+/// For one file with all that it includes, which also ends a loop.
+const MOST_INCLUDES: usize = 64;
+
+pub struct Files {
+    pub root: Root,
+    pub class_path: Vec<PathBuf>,
+}
+
+impl Files {
+    pub fn on_class_path(&self, name: &Path) -> Result<Option<PathBuf>, String> {
+        for path in self.class_path.iter().map(|folder| folder.join(name)) {
+            match self.root.resolve(&path).metadata() {
+                Ok(_) => return Ok(Some(path)),
+                // A folder that hides its contents from us may not hide them from the NodeManager.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(problem(&path, error)),
+                Err(_) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn load(&self, path: &Path, properties: &mut Properties) -> Result<(), String> {
+        self.load_file(path, properties, &mut 0)
+    }
+
+    fn load_file(&self, path: &Path, properties: &mut Properties, includes: &mut usize) -> Result<(), String> {
+        let bytes = self.bytes(path).map_err(|error| problem(path, error))?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+        let document = Document::parse_with_options(&text, options).map_err(|error| problem(path, error))?;
+        let mut pending = vec![document.root_element()];
+        while let Some(node) = pending.pop() {
+            match node.tag_name().name() {
+                "configuration" | "fallback" => pending.extend(node.children().rev().filter(Node::is_element)),
+                "property" => properties.offer(
+                    field(node, "name").trim(),
+                    &field(node, "value"),
+                    field(node, "final").trim() == "true",
+                ),
+                "include" => {
+                    *includes += 1;
+                    let href = node.attribute("href").unwrap_or_default();
+                    match (self.included(href, path)?, node.children().find(|child| child.has_tag_name("fallback"))) {
+                        _ if *includes > MOST_INCLUDES => {
+                            return Err(problem(path, "too many includes, or a loop of them"));
+                        }
+                        (Some(file), _) => self.load_file(&file, properties, includes)?,
+                        (None, Some(fallback)) => pending.push(fallback),
+                        (None, None) => return Err(problem(path, "a file that it includes is missing")),
+                    }
+                }
+                _ if node == document.root_element() => return Err(problem(path, "it is not a <configuration>")),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn included(&self, href: &str, from: &Path) -> Result<Option<PathBuf>, String> {
+        let href = href.strip_prefix("file:").unwrap_or(href);
+        if href.contains("://") {
+            return Err(problem(from, "it includes a URL, which is not fetched"));
+        }
+        let beside = from.with_file_name("").join(href);
+        Ok(self
+            .on_class_path(Path::new(href))?
+            .or_else(|| Some(beside).filter(|path| self.root.resolve(path).exists())))
+    }
+
+    /// Anyone can start a process that looks like a NodeManager and points here at a device or a FIFO.
+    fn bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let path = self.root.resolve(path);
+        let metadata = path.metadata()?;
+        if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+            return Err(io::Error::other("not a regular file of at most 4 MiB"));
+        }
+        let file = File::from(rustix::fs::open(
+            path,
+            OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?);
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        file.take(metadata.len()).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+/// A property's parts can be elements or attributes, and a comment can split an element's text.
+fn field(property: Node, name: &str) -> String {
+    match property.children().rfind(|child| child.has_tag_name(name)) {
+        Some(element) => element.children().filter(Node::is_text).filter_map(|child| child.text()).collect(),
+        None => property.attribute(name).unwrap_or_default().to_owned(),
+    }
+}
+
+fn problem(path: &Path, what: impl std::fmt::Display) -> String {
+    format!("{}: {what}", path.display())
+}

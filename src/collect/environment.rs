@@ -1,0 +1,60 @@
+//! The variables that are taken from a job's environment. The rest holds credentials and is never kept.
+
+use std::borrow::Cow;
+
+use crate::facts::JobEnv;
+use crate::facts::place::{self, AppPath};
+use crate::ids::{ContainerId, Pid};
+
+/// Far more disks than a worker has. Each one named costs a lookup.
+const MOST_LOCAL_DIRS: usize = 64;
+const LONGEST_USER: usize = 255;
+const LONGEST_PATH: usize = 4096;
+
+/// The name and value of each variable in the contents of an `environ` file.
+pub fn variables(environ: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut start = 0;
+    memchr::memchr_iter(0, environ).chain([environ.len()]).filter_map(move |end| {
+        let entry = &environ[std::mem::replace(&mut start, end + 1)..end];
+        memchr::memchr(b'=', entry).map(|at| (&entry[..at], &entry[at + 1..]))
+    })
+}
+
+pub fn job_env(environ: &[u8]) -> Option<JobEnv> {
+    const NAMES: [&str; 8] = [
+        "CONTAINER_ID",
+        "JVM_PID",
+        "USER",
+        "PWD",
+        "LOCAL_DIRS",
+        "LOG_DIRS",
+        "NM_HTTP_PORT",
+        "APPLICATION_WEB_PROXY_BASE",
+    ];
+    let mut values: [Option<Cow<str>>; NAMES.len()] = Default::default();
+    for (name, value) in variables(environ) {
+        if let Some(index) = NAMES.iter().position(|wanted| wanted.as_bytes() == name) {
+            values[index].get_or_insert_with(|| String::from_utf8_lossy(value));
+        }
+    }
+    let [id, jvm_pid, user, pwd, local_dirs, log_dirs, http_port, proxy_base] = values.each_ref().map(Option::as_deref);
+
+    let id: ContainerId = id?.parse().ok()?;
+    let own = |path| AppPath::parse(path).filter(|path| path.application == id.application());
+    let work = pwd.and_then(own);
+    let local_dirs: Vec<AppPath> = local_dirs.unwrap_or("").split(',').filter_map(own).take(MOST_LOCAL_DIRS).collect();
+    // It becomes part of a path.
+    let is_name = |user: &&str| user.len() <= LONGEST_USER && !user.contains('/') && !user.starts_with('.');
+    let is_log_dir =
+        |path: &&str| path.len() <= LONGEST_PATH && path.starts_with('/') && place::container_in(path) == Some(id);
+    Some(JobEnv {
+        id,
+        jvm_pid: jvm_pid.and_then(Pid::parse),
+        user: work.iter().chain(&local_dirs).map(|path| path.user).next().or(user).filter(is_name).map(str::to_owned),
+        work_disk: work.map(|path| path.local_dir.to_owned()),
+        local_dirs: local_dirs.iter().map(|path| path.local_dir.to_owned()).collect(),
+        log_dir: log_dirs.unwrap_or("").split(',').find(is_log_dir).map(str::to_owned),
+        http_port: http_port.and_then(|port| port.parse().ok()),
+        application_master: proxy_base.is_some(),
+    })
+}

@@ -1,0 +1,36 @@
+//! Paths that belong to another mount namespace, such as those of a NodeManager inside an image.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// Our own root, or some `/proc/PID/root`.
+#[derive(Clone, Debug, Default)]
+pub struct Root(pub Option<PathBuf>);
+
+impl Root {
+    /// The path by which we reach what that namespace calls `path`.
+    ///
+    /// The kernel would follow an absolute link (`/etc/hadoop/conf` is usually one) from our root rather than theirs.
+    /// `openat2` can do better, but only since Linux 5.6.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        const MOST_LINKS: usize = 40;
+        let Some(root) = &self.0 else { return path.to_owned() };
+        let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+        let (mut resolved, mut pending, mut links) = (PathBuf::new(), reversed(path), 0);
+        while let Some(part) = pending.pop() {
+            if part == "/" {
+                resolved.clear();
+            } else if part == ".." {
+                resolved.pop();
+            } else if let Some(target) =
+                root.join(&resolved).join(&part).read_link().ok().filter(|_| links < MOST_LINKS)
+            {
+                links += 1;
+                pending.extend(reversed(&target));
+            } else {
+                resolved.push(part);
+            }
+        }
+        root.join(resolved)
+    }
+}

@@ -1,0 +1,58 @@
+//! `yreap --report`.
+
+use std::error::Error;
+use std::time::Instant;
+
+use super::{Outcome, console};
+use crate::cli::{Cli, Format};
+use crate::exit::Exit;
+use crate::report::{Report, nagios, output, prometheus, saved, text};
+use crate::scan::{Checks, Scanner};
+
+pub fn run(cli: &Cli, format: Format) -> Outcome {
+    let began = Instant::now();
+    let unknown = Exit::Nagios(nagios::State::Unknown);
+    // Monitoring reads the output and not the error, so a failure has to show there.
+    let (contents, exit) = match (reports(cli), format) {
+        (Ok(reports), Format::Json) => {
+            let documents = reports.iter().map(|report| console::json(report, cli.output.is_none()));
+            (documents.reduce(|all, next| Ok(all? + &next?)).transpose()?.unwrap_or_default(), Exit::Success)
+        }
+        (Ok(reports), Format::Text) => (reports.iter().map(text::render).collect::<Vec<_>>().join("\n"), Exit::Success),
+        (Ok(reports), Format::Nagios) => {
+            let (state, line) = nagios::render(&saved::newest_of_each_host(reports));
+            (line, Exit::Nagios(state))
+        }
+        (Ok(reports), Format::Prometheus) => {
+            let duration = cli.from.is_empty().then(|| began.elapsed());
+            (prometheus::render(&saved::newest_of_each_host(reports), duration), Exit::Success)
+        }
+        (Err(error), Format::Nagios) => (nagios::failure(&error.to_string()), unknown),
+        (Err(error), Format::Prometheus) => {
+            console::complain(&error);
+            (prometheus::failure(jiff::Timestamp::now()), Exit::Failure)
+        }
+        (Err(error), Format::Json | Format::Text) => return Err(error),
+    };
+    let written = match &cli.output {
+        Some(path) => {
+            output::replace(path, &contents).map_err(|error| format!("cannot write {}: {error}", path.display()))
+        }
+        None => console::print(&contents).map_err(|error| error.to_string()),
+    };
+    Ok(written.map_or_else(
+        |error| {
+            console::complain(&error);
+            if format == Format::Nagios { unknown } else { Exit::Failure }
+        },
+        |()| exit,
+    ))
+}
+
+fn reports(cli: &Cli) -> Result<Vec<Report>, Box<dyn Error>> {
+    Ok(if cli.from.is_empty() {
+        vec![Scanner::new(cli.scan_options(Checks::None))?.scan()?]
+    } else {
+        saved::load(&cli.from)?
+    })
+}

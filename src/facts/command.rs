@@ -1,0 +1,307 @@
+//! What a command line says that a process is. Arguments carry passwords, so only this digest is kept.
+
+use serde::{Deserialize, Serialize};
+
+use super::Place;
+use crate::ids::ContainerId;
+use crate::text::Text;
+
+const NODE_MANAGER: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
+const LOCALIZER: &str = "org.apache.hadoop.yarn.server.nodemanager.containermanager.localizer.ContainerLocalizer";
+pub const EXECUTOR: &str = "container-executor";
+const LONGEST_NAME: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    /// The program and its main class or script.
+    pub label: Text,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Jvm {
+        main_class: Option<String>,
+    },
+    NodeManager,
+    Localizer {
+        id: Option<ContainerId>,
+    },
+    /// It has a wrapper's arguments. Whether it is one depends on its uid and its parent too.
+    Wrapper {
+        runtime: Runtime,
+        place: Place,
+    },
+    /// The session process before it has opened its session.
+    SessionScript,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Runtime {
+    /// DefaultContainerExecutor.
+    Default,
+    /// LinuxContainerExecutor with no image.
+    Linux,
+    Docker,
+    Runc,
+}
+
+impl Runtime {
+    /// The payload is started by another program, in namespaces of its own.
+    pub fn is_sandbox(self) -> bool {
+        matches!(self, Runtime::Docker | Runtime::Runc)
+    }
+}
+
+impl Kind {
+    pub fn is_jvm(&self) -> bool {
+        matches!(self, Kind::Jvm { .. } | Kind::NodeManager | Kind::Localizer { .. })
+    }
+
+    pub fn is_wrapper(&self) -> bool {
+        matches!(self, Kind::Wrapper { .. })
+    }
+
+    pub fn main_class(&self) -> Option<&str> {
+        match self {
+            Kind::Jvm { main_class } => main_class.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn is_hadoop_daemon(&self) -> bool {
+        const PACKAGES: [&str; 4] = [
+            "org.apache.hadoop.yarn.server.",
+            "org.apache.hadoop.hdfs.server.",
+            "org.apache.hadoop.hdfs.qjournal.",
+            "org.apache.hadoop.mapreduce.v2.hs.",
+        ];
+        *self == Kind::NodeManager
+            || self.main_class().is_some_and(|class| PACKAGES.iter().any(|package| class.starts_with(package)))
+    }
+}
+
+pub fn is_shell(program: &str) -> bool {
+    matches!(program, "bash" | "sh" | "dash")
+}
+
+/// The kernel cuts a process's name at 15 bytes.
+pub fn is_executor_name(name: &str) -> bool {
+    name == &EXECUTOR[..15]
+}
+
+impl Command {
+    /// `name` is the kernel's name for the process, used when it has no arguments.
+    pub fn parse(name: &str, arguments: &[&str]) -> Command {
+        // A process title can replace the whole command line with one string.
+        let first_word = arguments.first().and_then(|first| first.split_whitespace().next());
+        let program = match arguments.first() {
+            Some(first) if file_name(first) == "java" && arguments.len() > 1 => "java",
+            _ => first_word.filter(|word| !word.contains(['=', '@'])).map_or(name, file_name),
+        };
+        let rest = arguments.get(1..).unwrap_or_default();
+        let (subject, kind) = match program {
+            "java" => jvm(rest),
+            EXECUTOR => (None, executor(rest).unwrap_or(Kind::Other)),
+            _ => (script(program, rest), shell_script(program, rest).unwrap_or(Kind::Other)),
+        };
+        let label = subject.map_or_else(|| program.to_owned(), |subject| format!("{program} {subject}"));
+        Command { label: Text::clipped(&label, LONGEST_NAME), kind }
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A JVM's arguments, split at what it runs.
+pub struct JvmArguments<'a> {
+    pub options: &'a [&'a str],
+    /// The main class, or the file after `-jar`.
+    pub main: Option<&'a str>,
+    pub rest: &'a [&'a str],
+}
+
+impl<'a> JvmArguments<'a> {
+    /// `arguments` is without the program.
+    pub fn split(arguments: &'a [&'a str]) -> JvmArguments<'a> {
+        // The launcher's options that take no value. Any other option that is a bare word takes the next argument.
+        const SWITCHES: [&str; 14] = [
+            "-jar",
+            "-server",
+            "-client",
+            "-d64",
+            "-ea",
+            "-da",
+            "-esa",
+            "-dsa",
+            "-verbose",
+            "-showversion",
+            "-noverify",
+            "-enableassertions",
+            "--enable-preview",
+            "--show-version",
+        ];
+        let takes_value = |option: &str| {
+            let is_attached = (option.starts_with("-D") && option != "-D") || option.starts_with("-X");
+            !is_attached && !option.contains(['=', ':']) && !SWITCHES.contains(&option)
+        };
+        let mut index = 0;
+        while let Some(&argument) = arguments.get(index) {
+            if argument.starts_with('-') {
+                index += if takes_value(argument) { 2 } else { 1 };
+            } else if argument.is_empty() || argument.starts_with('@') {
+                index += 1;
+            } else {
+                return JvmArguments {
+                    options: &arguments[..index],
+                    main: Some(argument),
+                    rest: &arguments[index + 1..],
+                };
+            }
+        }
+        JvmArguments { options: arguments, main: None, rest: &[] }
+    }
+}
+
+fn jvm<'a>(arguments: &'a [&'a str]) -> (Option<&'a str>, Kind) {
+    let JvmArguments { options, main, rest } = JvmArguments::split(arguments);
+    if options.last() == Some(&"-jar") {
+        return (main.map(file_name), Kind::Jvm { main_class: None });
+    }
+    // Kernels before 4.2 cut the command line at 4,096 bytes, which can take the main class or its end.
+    let cut_node_manager = options.contains(&"-Dproc_nodemanager") && NODE_MANAGER.starts_with(main.unwrap_or(""));
+    let class = if cut_node_manager { Some(NODE_MANAGER) } else { main.filter(|main| is_dotted_name(main)) };
+    let kind = match class {
+        Some(NODE_MANAGER) => Kind::NodeManager,
+        Some(LOCALIZER) => Kind::Localizer { id: rest.get(2).and_then(|id| id.parse().ok()) },
+        _ => Kind::Jvm { main_class: class.map(str::to_owned) },
+    };
+    (class.and_then(|class| class.rsplit('.').next()), kind)
+}
+
+fn is_dotted_name(text: &str) -> bool {
+    text.len() <= LONGEST_NAME && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '$'))
+}
+
+fn executor(arguments: &[&str]) -> Option<Kind> {
+    let (runtime, place) = match arguments {
+        ["--run-runc-container", file, ..] => (Runtime::Runc, Place::of_private_path(file)?),
+        // The other numbered commands localize, signal or delete.
+        [_run_as, _user, command @ ("1" | "4"), _application, _id, work_dir, ..] => {
+            (if *command == "1" { Runtime::Linux } else { Runtime::Docker }, Place::of_work_path(work_dir)?.0)
+        }
+        _ => return None,
+    };
+    Some(Kind::Wrapper { runtime, place })
+}
+
+fn shell_script(program: &str, arguments: &[&str]) -> Option<Kind> {
+    let [script] = arguments else { return None };
+    match Place::of_work_path(script).filter(|_| is_shell(program))? {
+        (place, "default_container_executor.sh") => Some(Kind::Wrapper { runtime: Runtime::Default, place }),
+        (_, "default_container_executor_session.sh") => Some(Kind::SessionScript),
+        _ => None,
+    }
+}
+
+/// The script or module that an interpreter runs. Any other argument could be a secret.
+fn script<'a>(program: &str, arguments: &[&'a str]) -> Option<&'a str> {
+    let is_interpreter =
+        is_shell(program) || ["python", "perl", "ruby", "node", "Rscript"].iter().any(|name| program.starts_with(name));
+    let is_switch = |argument: &&str| {
+        matches!(*argument, "-u" | "-e" | "-x" | "-l" | "-B")
+            && !program.starts_with(['n', 'r', 'R'])
+            && program != "perl"
+    };
+    let start = arguments.iter().position(|argument| !is_switch(argument)).filter(|_| is_interpreter)?;
+    match arguments[start..] {
+        ["-c", ..] => Some("-c"),
+        ["-m", module, ..] => Some(module).filter(|module| is_dotted_name(module)),
+        [file, ..] if !file.starts_with('-') && !file.contains(['=', '@', '?']) => Some(file_name(file)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WORK: &str = "/d/usercache/etl/appcache/application_7_0002/container_7_0002_01_000001";
+
+    fn parse(line: &str) -> Command {
+        Command::parse("name", &line.replace("WORK", WORK).split('|').collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn every_distributions_node_manager_is_recognised() {
+        for options in [
+            "-Dproc_nodemanager|-Xmx1000m|-server|-classpath|/etc/hadoop/conf:/lib/*",
+            "-Dproc_nodemanager|-Djava.net.preferIPv4Stack=true|--add-opens|java.base/java.lang=ALL-UNNAMED",
+            "-Dproc_nodemanager|-Dhdp.version=2.6.5.0-292|-Dyarn.id.str=|-server",
+            "-Dproc_nodemanager|-XX:OnOutOfMemoryError=kill -9 %p|-verbose:gc",
+            "-cp|conf",
+        ] {
+            assert_eq!(
+                parse(&format!("/opt/my jdk/bin/java|{options}|{NODE_MANAGER}")).kind,
+                Kind::NodeManager,
+                "{options}"
+            );
+        }
+        assert_eq!(parse("java|-Dproc_nodemanager|-classpath|/cut/at/40").kind, Kind::NodeManager);
+        assert_eq!(parse("java|-Dproc_nodemanager|org.apache.hadoop.ya").kind, Kind::NodeManager);
+    }
+
+    #[test]
+    fn mentioning_the_node_manager_is_not_being_one() {
+        for line in
+            ["grep|NM", "java|-cp|NM|Other", "java|Other|NM", "bash|-c|java NM", "java|-Dproc_nodemanager|Other"]
+        {
+            assert_ne!(parse(&line.replace("NM", NODE_MANAGER)).kind, Kind::NodeManager, "{line}");
+        }
+    }
+
+    #[test]
+    fn wrappers_are_told_from_their_look_alikes() {
+        let runtime = |line| match parse(line).kind {
+            Kind::Wrapper { runtime, .. } => Some(runtime),
+            _ => None,
+        };
+        assert_eq!(runtime("bash|WORK/default_container_executor.sh"), Some(Runtime::Default));
+        assert_eq!(runtime("/bin/container-executor|nobody|etl|1|app|id|WORK|script"), Some(Runtime::Linux));
+        assert_eq!(runtime("/bin/container-executor|nobody|etl|4|app|id|WORK|script"), Some(Runtime::Docker));
+        assert_eq!(
+            runtime(
+                "container-executor|--run-runc-container|/d/nmPrivate/application_7_0002/container_7_0002_01_000001/c.json"
+            ),
+            Some(Runtime::Runc)
+        );
+        assert_eq!(runtime("less|WORK/default_container_executor.sh"), None);
+        assert_eq!(runtime("/bin/container-executor|nobody|etl|3|app|id|WORK"), None);
+    }
+
+    #[test]
+    fn a_label_is_the_program_and_what_it_runs() {
+        for (line, label) in [
+            ("/jdk/bin/java|-Xmx1g|org.apache.hadoop.mapred.YarnChild|--password|x", "java YarnChild"),
+            ("java|--password|hunter2|a.Main", "java Main"),
+            ("java|-D|key=hunter2|a.Main", "java Main"),
+            ("java|-jar|/opt/app.jar|x", "java app.jar"),
+            ("/bin/bash|-c|java -Dpassword=hunter2 Main", "bash -c"),
+            ("python3|-m|pyspark.daemon", "python3 pyspark.daemon"),
+            ("python3|-u|/w/train.py|hunter2", "python3 train.py"),
+            ("perl|-e|login hunter2", "perl"),
+            ("sshpass|-p|hunter2", "sshpass"),
+            ("worker --password a/hunter2", "worker"),
+            ("PASSWORD=a/hunter2", "name"),
+            ("", "name"),
+        ] {
+            assert_eq!(&*parse(line).label, label);
+        }
+    }
+}

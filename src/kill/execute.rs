@@ -1,0 +1,263 @@
+//! Carrying out a confirmed plan: TERM, one grace period for all, KILL.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
+
+use super::audit::Audit;
+use super::hunt::Hunt;
+use super::plan::{Consent, Entry, Plan, Sent};
+use super::{signal, thread_dump};
+use crate::collect::proc_dir::ProcDir;
+use crate::facts::Process;
+use crate::ids::{Identity, StartMs};
+use crate::model::forest::Forest;
+use crate::report::Role;
+use crate::scan::{ScanError, Scanner};
+
+/// How often to scan again for members that appeared meanwhile, in each phase.
+const MOST_ROUNDS: usize = 5;
+/// KILL takes effect at once, but a large JVM needs a while to give back its memory.
+const AFTER_KILL: Duration = Duration::from_secs(3);
+const AFTER_KILL_IF_EXITING: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(25);
+const SWEEP_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub grace: Duration,
+    /// Where to save a thread dump of each JVM that is about to get KILL.
+    pub thread_dumps: Option<PathBuf>,
+}
+
+/// Set from a signal handler or another thread.
+#[derive(Clone, Debug, Default)]
+pub struct Controls {
+    pub interrupt: Arc<AtomicBool>,
+    pub skip_grace: Arc<AtomicBool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Checking,
+    Grace { until: Instant },
+    Killing,
+}
+
+/// Returns the plan with each process's outcome. An error means that nothing was signalled.
+pub fn execute(
+    mut plan: Plan,
+    scanner: &mut Scanner,
+    settings: &Settings,
+    controls: &Controls,
+    mut announce: impl FnMut(Phase),
+) -> Result<Plan, ScanError> {
+    announce(Phase::Checking);
+    let hunts = recheck(&plan, scanner)?.into_iter().map(Hunt::new).collect();
+    let mut run = Run { hunts, proc: scanner.proc(), scanner, controls, buffer: Vec::new() };
+    let mut audit = Audit::open();
+    for hunt in run.hunts.iter().filter(|hunt| hunt.is_active()) {
+        audit.before(&hunt.entry, settings.grace);
+    }
+
+    if run.hunts.iter().any(Hunt::is_active) && !run.is_interrupted() {
+        let until = Instant::now() + settings.grace;
+        announce(Phase::Grace { until });
+        if !run.terminate(until) && !run.is_interrupted() {
+            announce(Phase::Killing);
+            run.kill(settings);
+        }
+    }
+
+    plan.interrupted = run.is_interrupted();
+    run.sweep();
+    let Run { hunts, proc, mut buffer, .. } = run;
+    plan.containers = hunts.into_iter().map(|hunt| hunt.finish(plan.interrupted, &proc, &mut buffer)).collect();
+    for entry in plan.containers.iter().filter(|entry| entry.withheld.is_none()) {
+        audit.after(entry, plan.interrupted);
+    }
+    plan.notes.extend(audit.failure());
+    Ok(plan)
+}
+
+fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Vec<Entry>, ScanError> {
+    let mut fresh = scanner.scan()?;
+    for _ in 1..MOST_ROUNDS {
+        // A scan can miss a group whose members fork and exit fast.
+        let was_missed = |entry: &Entry| {
+            entry.find_in(&fresh).is_none() && entry.groups.iter().any(|&group| signal::group_exists(group))
+        };
+        if !plan.containers.iter().any(was_missed) {
+            break;
+        }
+        fresh = scanner.scan()?;
+    }
+    Ok(plan.containers.iter().map(|entry| entry.rechecked(&fresh)).collect())
+}
+
+struct Run<'a> {
+    hunts: Vec<Hunt>,
+    scanner: &'a mut Scanner,
+    proc: Arc<ProcDir>,
+    controls: &'a Controls,
+    buffer: Vec<u8>,
+}
+
+impl Run<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.controls.interrupt.load(Relaxed)
+    }
+
+    /// Returns whether everything ended within the grace.
+    fn terminate(&mut self, until: Instant) -> bool {
+        for _ in 0..MOST_ROUNDS {
+            self.send(Sent::Term);
+            let controls = self.controls;
+            if !self.wait(|| Instant::now() >= until || controls.skip_grace.load(Relaxed)) {
+                return false;
+            }
+            if !self.discover() {
+                return !self.hunts.iter().any(Hunt::has_cgroup_occupants);
+            }
+        }
+        false
+    }
+
+    fn kill(&mut self, settings: &Settings) {
+        // Before their parents die, while descent still ties them.
+        self.discover();
+        if let Some(folder) = &settings.thread_dumps {
+            self.dump_threads(folder);
+        }
+        for _ in 0..MOST_ROUNDS {
+            if self.is_interrupted() {
+                return;
+            }
+            self.send(Sent::Kill);
+            let facts = self.scanner.facts();
+            // Start times are rounded down to a tick.
+            let scanned = StartMs((facts.now.duration_since(facts.boot).as_millis() as u64).saturating_sub(10));
+            for hunt in &self.hunts {
+                hunt.kill_cgroup(scanned, &self.proc, &mut self.buffer);
+            }
+            let sent = Instant::now();
+            if !self.wait(|| sent.elapsed() > AFTER_KILL) && self.survivors_are_exiting() {
+                self.wait(|| sent.elapsed() > AFTER_KILL_IF_EXITING);
+            }
+            if !self.discover() {
+                return;
+            }
+        }
+    }
+
+    fn send(&mut self, signal: Sent) {
+        for hunt in &mut self.hunts {
+            hunt.send(signal, &self.proc, &mut self.buffer);
+        }
+    }
+
+    /// Returns whether everything ended before the time was up.
+    fn wait(&mut self, time_is_up: impl Fn() -> bool) -> bool {
+        let mut swept = Instant::now();
+        loop {
+            for hunt in &mut self.hunts {
+                hunt.poll(&self.proc, &mut self.buffer);
+            }
+            if swept.elapsed() > SWEEP_EVERY {
+                self.sweep();
+                swept = Instant::now();
+            }
+            let is_over = self.hunts.iter().all(Hunt::is_over);
+            if is_over || time_is_up() || self.is_interrupted() {
+                return is_over;
+            }
+            std::thread::sleep(POLL);
+        }
+    }
+
+    /// Reads every process, if that is the only way to learn what keeps a group alive.
+    fn sweep(&mut self) {
+        for hunt in &mut self.hunts {
+            hunt.poll(&self.proc, &mut self.buffer);
+        }
+        if self.hunts.iter().any(Hunt::has_unexplained_group) {
+            let pids = self.proc.numbers(".", 0).unwrap_or_default();
+            let everyone: Vec<Process> = pids
+                .into_iter()
+                .filter_map(|(pid, _)| Some(self.proc.process(pid, &mut self.buffer).ok()?.0))
+                .collect();
+            for hunt in &mut self.hunts {
+                hunt.explain_groups(&everyone, &self.proc, &mut self.buffer);
+            }
+        }
+    }
+
+    fn survivors_are_exiting(&mut self) -> bool {
+        let mut survivors = self.hunts.iter().filter(|hunt| hunt.is_active()).flat_map(Hunt::living);
+        survivors.any(|victim| match self.proc.living(victim.identity(), &mut self.buffer) {
+            Ok(Some((process, task))) => process.state != 'D' && self.proc.is_exiting(task, &mut self.buffer),
+            _ => false,
+        })
+    }
+
+    /// Scans for new members, and returns whether there were any.
+    fn discover(&mut self) -> bool {
+        // A scan that fails finds nobody new. The known processes are still followed one by one.
+        let Ok(report) = self.scanner.rescan() else { return false };
+        let facts = self.scanner.facts();
+        let forest = Forest::new(&facts.processes);
+        let members = report
+            .containers
+            .iter()
+            .flat_map(|container| &container.processes)
+            .filter(|it| it.sign != crate::report::Sign::Weak);
+        let mut accounted: FxHashSet<Identity> = members.filter_map(|process| process.identity()).collect();
+        accounted.extend(facts.node_managers.iter().filter_map(|manager| Some(facts.process(manager.pid)?.identity())));
+
+        let mut found = false;
+        for hunt in self.hunts.iter_mut().filter(|hunt| hunt.is_active() && hunt.entry.consent != Consent::ForcedWeak) {
+            // With no session to tell launches apart, the key could by now be a later launch's.
+            let is_same = |fresh: &Entry| {
+                fresh.consent != Consent::ForcedWeak
+                    && (fresh.live.key.anchor.is_some() || fresh.consent <= Consent::Named)
+            };
+            match hunt.entry.find_in(&report).and_then(Entry::of).filter(is_same) {
+                Some(fresh) => found |= hunt.merge(fresh),
+                None if report.containers.iter().any(|other| other.id == hunt.entry.id) => {
+                    hunt.entry.live.own_cgroup = None
+                }
+                None => {}
+            }
+            // A member that only its dead parent tied to the launch is still ours, and so are its children.
+            let living = hunt.living().filter_map(|victim| {
+                facts.index_of(victim.pid).filter(|&at| facts.processes[at].start == victim.start)
+            });
+            let mut pending: Vec<usize> = living.collect();
+            while let Some(parent) = pending.pop() {
+                for child in forest.children(parent) {
+                    let process = &facts.processes[child];
+                    if process.is_alive() && accounted.insert(process.identity()) {
+                        found |= hunt.add_child(process);
+                        pending.push(child);
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    fn dump_threads(&mut self, folder: &std::path::Path) {
+        let jvms = self.hunts.iter().enumerate().filter(|(_, hunt)| hunt.is_active()).flat_map(|(index, hunt)| {
+            hunt.living()
+                .filter(|victim| victim.role == Role::Jvm)
+                .map(move |victim| (index, (hunt.entry.id, victim.identity())))
+        });
+        let (owners, jvms): (Vec<usize>, Vec<_>) = jvms.unzip();
+        for (index, dump) in owners.into_iter().zip(thread_dump::take(&self.proc, &jvms, folder)) {
+            self.hunts[index].entry.thread_dumps.push(dump);
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Keeping track of one launch's processes and groups while it is being ended.
+
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
+use rustix::io::Errno;
+use rustix::process::Signal;
+
+use super::plan::{Consent, Entry, Outcome, Sent, Victim};
+use super::signal;
+use crate::collect::cgroups;
+use crate::collect::proc_dir::{ProcDir, means_gone};
+use crate::facts::Process;
+use crate::ids::{Identity, Pgid, Pid, StartMs};
+use crate::report::Role;
+
+/// A group's number cannot be reused while the group exists. With no member to check, that is known only by having
+/// probed it without a break, and this is the longest break that is still none: pids do not wrap that fast.
+const LONGEST_LAPSE: Duration = Duration::from_secs(5);
+
+pub struct Hunt {
+    pub entry: Entry,
+    groups: Vec<Group>,
+    known: FxHashSet<Identity>,
+}
+
+struct Group {
+    pgid: Pgid,
+    verified: Instant,
+    /// No member is older than its leader.
+    oldest_member: StartMs,
+    has_living_victim: bool,
+    termed: bool,
+}
+
+impl Hunt {
+    /// `entry` must come from a scan that was made just now.
+    pub fn new(entry: Entry) -> Hunt {
+        let known = entry.processes.iter().map(Victim::identity).collect();
+        let mut hunt = Hunt { groups: Vec::new(), known, entry };
+        for pgid in hunt.entry.groups.clone() {
+            hunt.track(pgid);
+        }
+        hunt
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.entry.withheld.is_none()
+    }
+
+    pub fn is_over(&self) -> bool {
+        !self.is_active() || (self.groups.is_empty() && self.living().next().is_none())
+    }
+
+    pub fn living(&self) -> impl Iterator<Item = &Victim> {
+        self.entry.processes.iter().filter(|victim| !victim.is_gone())
+    }
+
+    fn track(&mut self, pgid: Pgid) {
+        let oldest_member =
+            self.living().filter(|victim| victim.pgid == pgid).map(|victim| victim.start).min().unwrap_or_default();
+        self.groups.push(Group {
+            pgid,
+            verified: Instant::now(),
+            oldest_member,
+            has_living_victim: true,
+            termed: false,
+        });
+    }
+
+    /// Returns whether it is new.
+    pub fn add(&mut self, victim: Victim) -> bool {
+        self.known.insert(victim.identity()) && {
+            self.entry.processes.push(victim);
+            true
+        }
+    }
+
+    pub fn add_child(&mut self, process: &Process) -> bool {
+        self.add(Victim::new(process.identity(), process.pgid, Role::Child, process.name.as_str().into()))
+    }
+
+    /// Takes in what a later scan shows of the same launch, and returns whether there was more.
+    pub fn merge(&mut self, fresh: Entry) -> bool {
+        let added = fresh.processes.into_iter().filter(|victim| self.add(victim.clone())).count();
+        for pgid in fresh.groups {
+            if self.groups.iter().all(|group| group.pgid != pgid) {
+                self.track(pgid);
+            }
+            if !self.entry.groups.contains(&pgid) {
+                self.entry.groups.push(pgid);
+            }
+        }
+        self.entry.live = fresh.live;
+        added > 0
+    }
+
+    /// Notes who has ended or changed group, and drops each group that is gone or can no longer be vouched for.
+    pub fn poll(&mut self, proc: &ProcDir, buffer: &mut Vec<u8>) {
+        let mut occupied = FxHashSet::default();
+        for victim in self.entry.processes.iter_mut().filter(|victim| !victim.is_gone()) {
+            match proc.living(victim.identity(), buffer) {
+                Ok(Some((process, _))) => {
+                    victim.pgid = process.pgid;
+                    occupied.insert(process.pgid);
+                }
+                Ok(None) => {
+                    victim.note = None;
+                    victim.outcome = match victim.signals.last() {
+                        None => Outcome::AlreadyGone,
+                        Some(Sent::Term) => Outcome::Terminated,
+                        Some(Sent::Kill) => Outcome::Killed,
+                    };
+                }
+                Err(_) => {}
+            }
+        }
+        let (known, unverifiable) = (&self.known, &mut self.entry.surviving_groups);
+        self.groups.retain_mut(|group| {
+            group.has_living_victim = occupied.contains(&group.pgid);
+            if !group.has_living_victim {
+                let is_usurper = |(leader, _): (Process, _)| {
+                    leader.start > group.oldest_member && !known.contains(&leader.identity())
+                };
+                if !signal::group_exists(group.pgid) || proc.process(Pid(group.pgid.0), buffer).is_ok_and(is_usurper) {
+                    return false;
+                }
+                if group.verified.elapsed() > LONGEST_LAPSE {
+                    unverifiable.push(group.pgid);
+                    return false;
+                }
+            }
+            group.verified = Instant::now();
+            true
+        });
+    }
+
+    /// A group exists, and none of its known members is alive.
+    pub fn has_unexplained_group(&self) -> bool {
+        self.groups.iter().any(|group| !group.has_living_victim)
+    }
+
+    /// Explains such groups from a sweep of all processes. It can miss a member that forks and exits fast, so finding
+    /// nothing proves nothing, and finding only zombies is settled by a KILL that they cannot feel.
+    pub fn explain_groups(&mut self, everyone: &[Process], proc: &ProcDir, buffer: &mut Vec<u8>) {
+        self.poll(proc, buffer);
+        let unexplained: Vec<Pgid> =
+            self.groups.iter().filter(|group| !group.has_living_victim).map(|group| group.pgid).collect();
+        for pgid in unexplained {
+            let (living, zombies): (Vec<&Process>, Vec<&Process>) =
+                everyone.iter().filter(|it| it.pgid == pgid).partition(|it| it.is_alive());
+            if living.is_empty()
+                && !zombies.is_empty()
+                && (!self.is_active() || signal::to_group(pgid, Signal::KILL) != Err(Errno::PERM))
+            {
+                self.groups.retain(|group| group.pgid != pgid);
+            }
+            for process in living {
+                self.add_child(process);
+            }
+        }
+    }
+
+    /// TERM reaches each process once: a second one could cut short what the first began.
+    pub fn send(&mut self, sent: Sent, proc: &ProcDir, buffer: &mut Vec<u8>) {
+        if !self.is_active() {
+            return;
+        }
+        self.poll(proc, buffer);
+        // TERM stays pending on a stopped process until CONT.
+        let (first, then) = if sent == Sent::Term { (Signal::TERM, Some(Signal::CONT)) } else { (Signal::KILL, None) };
+        let deliver = |send: &dyn Fn(Signal) -> rustix::io::Result<()>| send(first).inspect(|()| _ = then.map(send));
+        let mut reached = FxHashSet::default();
+        for group in self.groups.iter_mut().filter(|group| sent == Sent::Kill || !group.termed) {
+            group.termed = true;
+            reached.extend(deliver(&|it| signal::to_group(group.pgid, it)).ok().map(|()| group.pgid));
+        }
+        for victim in
+            self.entry.processes.iter_mut().filter(|victim| !victim.is_gone() && !victim.signals.contains(&sent))
+        {
+            let result = if reached.contains(&victim.pgid) {
+                Ok(())
+            } else {
+                deliver(&|it| signal::to_process(proc, victim.identity(), it))
+            };
+            match result {
+                Ok(()) => victim.signals.push(sent),
+                Err(error) if means_gone(error) => {}
+                Err(Errno::PERM) => victim.note = Some("no permission to signal it; run as root".into()),
+                Err(error) => victim.note = Some(format!("it could not be signalled: {error}").into()),
+            }
+        }
+    }
+
+    /// Reaches members that fork and change group faster than any scan.
+    ///
+    /// Anything in the cgroup that is not in the plan must have started since `scanned`, and so be a member's child:
+    /// YARN starts nothing more in the cgroup of a container that it is done with.
+    pub fn kill_cgroup(&self, scanned: StartMs, proc: &ProcDir, buffer: &mut Vec<u8>) {
+        let is_ours = |pid: Pid| match proc.process(pid, buffer) {
+            Ok((process, _)) => {
+                self.known.contains(&process.identity()) || (process.start >= scanned && !process.terminal)
+            }
+            Err(error) => pid.0 > 0 && means_gone(error),
+        };
+        let folder = self
+            .entry
+            .live
+            .own_cgroup
+            .as_deref()
+            .filter(|_| self.is_active() && self.entry.consent == Consent::Unattended);
+        if let Some(folder) =
+            folder.filter(|folder| cgroups::occupants(folder).is_ok_and(|pids| pids.into_iter().all(is_ours)))
+        {
+            // Older kernels lack the file. The signals that were sent before this stand on their own.
+            let _ = signal::to_cgroup(folder);
+        }
+    }
+
+    /// Its cgroup holds a process, which no scan may have been quick enough to see.
+    pub fn has_cgroup_occupants(&self) -> bool {
+        let folder = self.entry.live.own_cgroup.as_deref().filter(|_| self.is_active());
+        folder.is_some_and(|folder| cgroups::occupants(folder).is_ok_and(|pids| !pids.is_empty()))
+    }
+
+    pub fn finish(mut self, interrupted: bool, proc: &ProcDir, buffer: &mut Vec<u8>) -> Entry {
+        self.poll(proc, buffer);
+        self.entry
+            .surviving_groups
+            .extend(self.groups.iter().filter(|group| !group.has_living_victim).map(|group| group.pgid));
+        for victim in self.entry.processes.iter_mut().filter(|victim| !victim.is_gone()) {
+            victim.outcome = if victim.signals.is_empty() { Outcome::NotSignalled } else { Outcome::Survived };
+            let process = proc.living(victim.identity(), buffer).ok().flatten().map(|(process, _)| process);
+            let why = match process {
+                _ if victim.signals.is_empty() => None,
+                _ if interrupted && !victim.signals.contains(&Sent::Kill) => {
+                    Some("it got TERM but no KILL; run the kill again")
+                }
+                Some(process) if process.state == 'D' => Some(
+                    "it is stuck in the kernel (state D), where no signal can end it; repair the disk or mount it waits on, or reboot",
+                ),
+                Some(process) if process.kill_pending => {
+                    Some("KILL is pending; it may be frozen or still giving back its memory")
+                }
+                _ => Some("it may belong to a user that you cannot signal; run as root"),
+            };
+            victim.note = victim.note.take().or(why.map(Into::into));
+        }
+        self.entry
+    }
+}

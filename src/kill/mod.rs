@@ -1,0 +1,12 @@
+//! Ending containers: a plan, a check of it against a fresh scan, the signals, and a record of both.
+
+mod audit;
+mod execute;
+mod hunt;
+pub mod plan;
+pub mod select;
+mod signal;
+pub mod summary;
+pub mod thread_dump;
+
+pub use execute::{Controls, Phase, Settings, execute};

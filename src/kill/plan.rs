@@ -1,0 +1,243 @@
+//! What a kill will do, and afterwards what it did. The dry run, the dialog and the executor share it.
+//!
+//! Its serialized form is the output of `kill --json`, and is public.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::thread_dump::Dump;
+use crate::facts::Config;
+use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs};
+use crate::report::{Container, Control, LiveLaunch, Reach, Reason, Report, Role, Sign, Status};
+use crate::text::Text;
+
+/// The longest delay before KILL that sites are known to use, for when the NodeManager's own is unknown.
+const LONG_KILL_DELAY_MS: u64 = 65_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Plan {
+    pub containers: Vec<Entry>,
+    /// Why nothing will be signalled. If there is one of these, there are no containers.
+    pub refusals: Vec<Text>,
+    /// What was left out, and anything else to know.
+    pub notes: Vec<Text>,
+    pub interrupted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    pub id: ContainerId,
+    pub application_id: ApplicationId,
+    pub session_id: Option<Pid>,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub yarn_control: Control,
+    pub since: Option<Timestamp>,
+    pub user: Option<Text>,
+    pub rss_bytes: u64,
+    pub warnings: Vec<Text>,
+    /// The process groups that are signalled whole.
+    pub groups: Vec<Pgid>,
+    pub processes: Vec<Victim>,
+    /// Why it was dropped after the confirmation.
+    pub withheld: Option<Text>,
+    /// Groups that still exist at the end, though no process of theirs could be seen.
+    pub surviving_groups: Vec<Pgid>,
+    pub thread_dumps: Vec<Dump>,
+    #[serde(skip)]
+    pub live: LiveLaunch,
+    #[serde(skip)]
+    pub consent: Consent,
+    #[serde(skip)]
+    pub kill_window: Duration,
+}
+
+/// How much an operator has to insist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consent {
+    /// YARN has let it go, so `--orphans` takes it.
+    Unattended,
+    /// An orphan that YARN may still want.
+    Named,
+    Forced,
+    /// Forced, and nothing shows that the processes are the container's at all.
+    ForcedWeak,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Victim {
+    pub pid: Pid,
+    pub pgid: Pgid,
+    pub role: Role,
+    pub command: Text,
+    pub signals: Vec<Sent>,
+    pub outcome: Outcome,
+    /// For a survivor, why and what to do next.
+    pub note: Option<Text>,
+    #[serde(skip)]
+    pub start: StartMs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Sent {
+    Term,
+    Kill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Planned,
+    /// It ended without a signal from us.
+    AlreadyGone,
+    Terminated,
+    Killed,
+    Survived,
+    NotSignalled,
+}
+
+impl Consent {
+    pub fn needed_for(container: &Container) -> Consent {
+        if container.is_lost_orphan() {
+            Consent::Unattended
+        } else if container.status == Status::Orphaned {
+            Consent::Named
+        } else if container.processes.iter().all(|process| process.sign == Sign::Weak) {
+            Consent::ForcedWeak
+        } else {
+            Consent::Forced
+        }
+    }
+}
+
+impl Victim {
+    pub fn new(identity: Identity, pgid: Pgid, role: Role, command: Text) -> Victim {
+        let Identity { pid, start } = identity;
+        Victim { pid, start, pgid, role, command, signals: Vec::new(), outcome: Outcome::Planned, note: None }
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity { pid: self.pid, start: self.start }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        matches!(self.outcome, Outcome::AlreadyGone | Outcome::Terminated | Outcome::Killed)
+    }
+}
+
+impl Entry {
+    /// `None` for a container from a saved report.
+    pub fn of(container: &Container) -> Option<Entry> {
+        let consent = Consent::needed_for(container);
+        let application = container.application_id;
+        let mut warnings: Vec<Text> = Vec::from_iter(match consent {
+            Consent::Unattended => None,
+            Consent::Named => {
+                Some(format!("YARN may still want it. Try `yarn application -kill {application}` first.").into())
+            }
+            Consent::Forced => {
+                Some(format!("It is not orphaned. `yarn application -kill {application}` is the safe way.").into())
+            }
+            Consent::ForcedWeak => Some("Nothing shows that YARN started these processes.".into()),
+        });
+        let (mut processes, mut groups) = (Vec::new(), Vec::new());
+        for process in &container.processes {
+            let mut spare = |why: &dyn std::fmt::Display| {
+                warnings.push(format!("Pid {} ({}) is spared: {why}.", process.pid, process.command).into())
+            };
+            match process.live?.reach {
+                Reach::Never(protection) => spare(&protection),
+                _ if process.sign == Sign::Weak && consent != Consent::ForcedWeak => {
+                    spare(&"it only resembles a member")
+                }
+                reach => {
+                    groups.extend((reach == Reach::Group).then_some(process.pgid));
+                    processes.push(Victim::new(
+                        process.identity()?,
+                        process.pgid,
+                        process.role,
+                        process.command.clone(),
+                    ));
+                }
+            }
+        }
+        groups.sort_unstable();
+        groups.dedup();
+        Some(Entry {
+            id: container.id,
+            application_id: application,
+            session_id: container.session_id,
+            status: container.status,
+            reason: container.reason,
+            yarn_control: container.yarn_control,
+            since: container.since,
+            user: container.user.clone(),
+            rss_bytes: container.usage.rss_bytes,
+            warnings,
+            groups,
+            processes,
+            withheld: None,
+            surviving_groups: Vec::new(),
+            thread_dumps: Vec::new(),
+            live: container.live.clone()?,
+            consent,
+            kill_window: container
+                .kill_window_ms
+                .map_or(Config::kill_window(LONG_KILL_DELAY_MS), Duration::from_millis),
+        })
+    }
+
+    /// The same launch in a later report.
+    pub fn find_in<'a>(&self, report: &'a Report) -> Option<&'a Container> {
+        report.containers.iter().find(|container| container.live.as_ref().is_some_and(|live| live.key == self.live.key))
+    }
+
+    /// What the consent that was given covers of the launch as it is now.
+    pub fn rechecked(&self, fresh: &Report) -> Entry {
+        let withhold = |why: String| Entry { withheld: Some(why.into()), ..self.clone() };
+        let Some(mut entry) = self.find_in(fresh).and_then(Entry::of) else {
+            return withhold("a fresh scan did not find it".to_owned());
+        };
+        let is_weak = |entry: &Entry| entry.consent == Consent::ForcedWeak;
+        if entry.consent > self.consent || is_weak(&entry) != is_weak(self) {
+            return withhold(format!("it is now {}, and YARN's control is {}", entry.status, entry.yarn_control));
+        }
+        // A new member is part of what was agreed to. A new look-alike is somebody else's.
+        if is_weak(&entry) {
+            entry.processes.retain(|victim| self.processes.iter().any(|shown| shown.identity() == victim.identity()));
+        }
+        entry
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.surviving_groups.is_empty() && self.processes.iter().all(Victim::is_gone)
+    }
+}
+
+impl Plan {
+    pub fn victims(&self) -> impl Iterator<Item = &Victim> {
+        self.containers.iter().flat_map(|entry| &entry.processes)
+    }
+
+    pub fn needs_force(&self) -> bool {
+        self.containers.iter().any(|entry| entry.consent >= Consent::Forced)
+    }
+
+    /// How long it takes until no undated orphan can still be part of a normal kill.
+    pub fn undated_window(&self) -> Option<Duration> {
+        self.containers.iter().filter(|entry| entry.since.is_none()).map(|entry| entry.kill_window).max()
+    }
+
+    pub fn changed(&self) -> bool {
+        self.victims().any(|victim| !victim.signals.is_empty())
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.refusals.is_empty() && self.containers.iter().all(Entry::is_gone)
+    }
+}

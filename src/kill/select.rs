@@ -1,0 +1,117 @@
+//! From what the operator asked for to a plan, or to a refusal.
+
+use std::time::Duration;
+
+use super::plan::{Consent, Entry, Plan};
+use crate::ids::{Pid, Target};
+use crate::report::{Container, LaunchKey, Report, Sign, Status, describe};
+use crate::text::{Text, human};
+
+pub enum Scope {
+    Orphans,
+    Targets {
+        targets: Vec<Target>,
+        force: bool,
+    },
+    /// Chosen in the UI, whose dialog asks for the consent that each needs.
+    Launches(Vec<LaunchKey>),
+}
+
+/// For unattended use.
+#[derive(Default)]
+pub struct Limits {
+    pub min_age: Option<Duration>,
+    pub max: Option<usize>,
+    pub exclude: Vec<Target>,
+}
+
+pub fn plan(report: &Report, scope: &Scope, limits: &Limits) -> Plan {
+    let mut plan = Plan::default();
+    let is_chosen = |container: &Container| match scope {
+        Scope::Orphans => container.status == Status::Orphaned,
+        Scope::Targets { targets, .. } => targets.iter().any(|&target| container.matches(target)),
+        Scope::Launches(keys) => container.live.as_ref().is_some_and(|live| keys.contains(&live.key)),
+    };
+    let consent = match scope {
+        Scope::Orphans => Consent::Unattended,
+        Scope::Targets { force: false, .. } => Consent::Named,
+        Scope::Targets { force: true, .. } | Scope::Launches(_) => Consent::ForcedWeak,
+    };
+    for container in report.containers.iter().filter(|container| is_chosen(container)) {
+        let Some(entry) = Entry::of(container) else { continue };
+        if let Some(why) = reason_to_leave(container, consent, limits, report) {
+            plan.notes.push(format!("Left alone: {}: {why}.", container.id).into());
+        } else if entry.processes.is_empty() {
+            plan.refusals
+                .push(format!("Nothing in {} may be signalled. {}", entry.id, human::list(&entry.warnings)).into());
+        } else {
+            plan.containers.push(entry);
+        }
+    }
+
+    match scope {
+        Scope::Targets { targets, .. } => {
+            plan.refusals.extend(targets.iter().filter_map(|&target| refusal(report, target, consent)))
+        }
+        Scope::Orphans if plan.containers.is_empty() && !report.coverage.complete => {
+            plan.refusals.push("No orphan was found to end, but the scan could not see everything.".into());
+        }
+        _ => {}
+    }
+    if let Some(max) = limits.max.filter(|&max| plan.containers.len() > max) {
+        let count = human::count(plan.containers.len(), "container");
+        plan.refusals.push(format!("{count} would be ended, which is over --max {max}. Look at them first.").into());
+    }
+    if !plan.refusals.is_empty() {
+        plan.containers.clear();
+    }
+    plan.notes.extend(describe::gaps(report).map(Text::from));
+    plan
+}
+
+fn reason_to_leave(container: &Container, consent: Consent, limits: &Limits, report: &Report) -> Option<String> {
+    let needed = Consent::needed_for(container);
+    // Both times are cut to whole seconds, so the age can be up to a second less than their difference.
+    let age = container.since.map(|since| report.generated_at.duration_since(since).unsigned_abs());
+    match (limits.min_age, age) {
+        _ if needed > consent && needed == Consent::Named => {
+            Some("YARN may still want it; name it to end it".to_owned())
+        }
+        _ if needed > consent => Some(format!("it is {}", container.status)),
+        _ if limits.exclude.iter().any(|&target| container.matches(target)) => Some("it is excluded".to_owned()),
+        (Some(_), None) => Some("nothing dates it, so it cannot meet --min-age".to_owned()),
+        (Some(least), Some(age)) if age.saturating_sub(Duration::from_secs(1)) < least => {
+            Some(format!("it broke only {} ago", human::seconds(age)))
+        }
+        _ => None,
+    }
+}
+
+/// Why a named target cannot be acted on at all. One that holds both orphans and healthy launches gives up its orphans.
+fn refusal(report: &Report, target: Target, consent: Consent) -> Option<Text> {
+    let Some(worst) = report.matching(target).next() else { return Some(stranger(report, target).into()) };
+    let needed = Consent::needed_for(worst);
+    let is_weak_match =
+        matches!(target, Target::Process(pid) if worst.process(pid).is_some_and(|it| it.sign == Sign::Weak));
+    if is_weak_match && needed != Consent::ForcedWeak {
+        Some(format!("{target} only resembles a member of {}, so it is not signalled.", worst.id).into())
+    } else if needed > consent {
+        let (status, application) = (worst.status, worst.application_id);
+        Some(format!("{target} is {status}, not orphaned. Use `yarn application -kill {application}`, or insist with --force.").into())
+    } else {
+        None
+    }
+}
+
+fn stranger(report: &Report, target: Target) -> String {
+    let Target::Process(pid) = target else { return format!("{target} has no processes on this host.") };
+    if pid == Pid::INIT {
+        "pid 1 is never signalled.".to_owned()
+    } else if report.node_managers.iter().any(|manager| manager.pid == pid) {
+        format!("{target} is a NodeManager, which is never signalled.")
+    } else if let Some(localizer) = report.localizers.iter().find(|localizer| localizer.pid == pid) {
+        describe::localizer(localizer)
+    } else {
+        format!("{target} is not part of any YARN container.")
+    }
+}

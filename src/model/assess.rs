@@ -1,0 +1,210 @@
+//! Putting the report together.
+
+use jiff::Timestamp;
+
+use super::forest::Forest;
+use super::home::{self, Keeper};
+use super::launch::{Launch, Member, PidFileSays};
+use super::reach::Reaches;
+use super::standing::Standing;
+use super::verdict::Verdict;
+use super::watch::Watch;
+use super::{framework, localizers, wording};
+use crate::facts::{self, Facts, Rest};
+use crate::ids::ContainerId;
+use crate::report::{
+    self, Container, Control, Coverage, Gap, GapCode, LiveLaunch, LiveProcess, NodeManagerState, Report, Role,
+    SCHEMA_VERSION, Status, Summary, Usage,
+};
+use crate::text::{Text, human};
+
+pub fn report(facts: &Facts, forest: &Forest, launches: &[Launch], watch: &mut Watch) -> Report {
+    watch.begin();
+    let reaches = Reaches::new(facts, forest, launches);
+    let mut doubts = Doubts::default();
+    let mut containers = Vec::with_capacity(launches.len());
+    for launch in launches {
+        let standing = Standing::of(facts, launch);
+        let members = launch.core(facts).map(facts::Process::identity);
+        let verdict = watch.temper(Verdict::of(&standing), launch.key(facts), &standing, members, facts.now);
+        doubts.note(launch.id, &standing, verdict);
+        containers.push(container(facts, launch, &standing, verdict, &reaches));
+    }
+    containers.sort_by_key(|it| (it.status, it.id, it.session_id, it.processes[0].pid));
+
+    let mut gaps = facts.gaps.clone();
+    gaps.extend(doubts.gaps(facts));
+    gaps.sort();
+    let is_real = |&(index, manager): &(usize, &facts::NodeManager)| {
+        !home::is_impostor(facts, manager) || launches.iter().any(|launch| launch.home.keeper == Keeper::Known(index))
+    };
+    Report {
+        schema_version: SCHEMA_VERSION,
+        host: facts.host.clone(),
+        generated_at: whole_seconds(facts.now),
+        coverage: Coverage { complete: gaps.is_empty(), processes: facts.processes.len(), gaps },
+        node_managers: facts
+            .node_managers
+            .iter()
+            .enumerate()
+            .filter(is_real)
+            .filter_map(|(_, it)| node_manager(facts, it))
+            .collect(),
+        localizers: localizers::find(facts, launches).iter().map(|it| localizer(facts, it, watch)).collect(),
+        summary: Summary::of(&containers),
+        containers,
+    }
+}
+
+/// Evidence that could not be had, where it could have changed a verdict.
+#[derive(Default)]
+struct Doubts {
+    unanswered: std::collections::BTreeMap<usize, Vec<ContainerId>>,
+    unread: Vec<ContainerId>,
+}
+
+impl Doubts {
+    fn note(&mut self, id: ContainerId, standing: &Standing, verdict: Verdict) {
+        if !verdict.status.needs_attention()
+            || verdict.control == Control::Lost
+            || standing.only_weak
+            || standing.answer.is_some()
+        {
+            return;
+        }
+        if let Some(manager) = standing.keeper.index() {
+            self.unanswered.entry(manager).or_default().push(id);
+        }
+        if standing.pid_file == PidFileSays::Unknown {
+            self.unread.push(id);
+        }
+    }
+
+    fn gaps(self, facts: &Facts) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for (index, ids) in self.unanswered {
+            let manager = &facts.node_managers[index];
+            let why = match &manager.rest {
+                Rest::Refused(why) | Rest::Silent(why) => why,
+                _ => "it gave no answer that counts",
+            };
+            let text = format!(
+                "NodeManager {} could not be asked about {}: {why}",
+                manager.pid,
+                human::count(ids.len(), "container")
+            );
+            gaps.push(Gap::new(GapCode::NodemanagerUnreachable, text));
+        }
+        if !self.unread.is_empty() {
+            let text = format!(
+                "the pid file of {} could not be checked; run as root, and check the local dirs",
+                human::list(self.unread)
+            );
+            gaps.push(Gap::new(GapCode::LocalDirUnreadable, text));
+        }
+        gaps
+    }
+}
+
+fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdict, reaches: &Reaches) -> Container {
+    let env = launch.env(facts);
+    let payload = launch.core(facts).find_map(|process| framework::of(process.command.as_deref()?));
+    let evidence = wording::evidence(facts, launch, standing, verdict);
+    let is_broken = verdict.is_suspect() || verdict.status == Status::Stopping;
+    Container {
+        id: launch.id,
+        application_id: launch.id.application(),
+        session_id: launch.session,
+        status: verdict.status,
+        reason: verdict.reason,
+        yarn_control: verdict.control,
+        since: standing.broke_at.filter(|_| is_broken).map(whole_seconds),
+        verdict: wording::verdict(verdict, standing),
+        remedy: wording::remedy(verdict, standing, launch, &evidence),
+        evidence,
+        user: launch.user.as_deref().or(env.and_then(|env| env.user.as_deref())).map(Text::from),
+        framework: payload.map(|payload| payload.framework.into()),
+        // A master can pass its own variables on, so the main class is the better witness.
+        application_master: payload.map(|payload| payload.application_master).or(env.map(|env| env.application_master)),
+        runtime: launch.runtime(facts),
+        node_manager_pid: launch.home.node_manager(facts).map(|manager| manager.pid),
+        kill_window_ms: standing.kill_window.map(|window| window.as_millis() as u64),
+        log_dir: env.and_then(|env| env.log_dir.as_deref()).map(Text::from),
+        usage: usage(facts, launch.core(facts)),
+        processes: launch.members.iter().map(|member| process(facts, launch, member, reaches)).collect(),
+        live: Some(LiveLaunch { key: launch.key(facts), own_cgroup: reaches.own_cgroup(launch) }),
+    }
+}
+
+fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -> report::Process {
+    let process = &facts.processes[member.process];
+    let role = match Some(member.process) {
+        index if index == launch.wrapper => Role::Wrapper,
+        _ if process.kind().is_jvm() => Role::Jvm,
+        index if index == launch.leader => Role::Session,
+        _ => Role::Child,
+    };
+    report::Process {
+        pid: process.pid,
+        ppid: process.ppid,
+        pgid: process.pgid,
+        sid: process.sid,
+        role,
+        command: process.command.as_ref().map_or_else(|| process.name.as_str().into(), |command| command.label.clone()),
+        sign: member.sign,
+        state: process.state.to_string().into(),
+        run_as: process.uid.map(|uid| facts.user_name(uid)),
+        threads: process.threads,
+        usage: usage(facts, [process]),
+        live: Some(LiveProcess { start: process.start, reach: reaches.of(member) }),
+    }
+}
+
+fn node_manager(facts: &Facts, manager: &facts::NodeManager) -> Option<report::NodeManager> {
+    let process = facts.process(manager.pid)?;
+    let state = match manager.rest {
+        _ if process.state == 'T' => NodeManagerState::Stopped,
+        _ if process.in_shutdown == Some(true) => NodeManagerState::ShuttingDown,
+        Rest::Silent(_) => NodeManagerState::NotAnswering,
+        _ => NodeManagerState::Running,
+    };
+    let config = manager.config.as_ref();
+    Some(report::NodeManager {
+        pid: manager.pid,
+        state,
+        user: process.uid.map(|uid| facts.user_name(uid)),
+        usage: usage(facts, [process]),
+        config_file: config.and_then(|config| config.file.as_deref()).map(Text::from),
+        local_dirs: config.iter().flat_map(|config| &config.local_dirs).map(|dir| dir.as_str().into()).collect(),
+        start: Some(process.start),
+    })
+}
+
+fn localizer(facts: &Facts, localizer: &localizers::Localizer, watch: &mut Watch) -> report::Localizer {
+    let process = &facts.processes[localizer.process];
+    let manager = localizer.node_manager.map(|index| &facts.node_managers[index]);
+    let answer = manager.zip(localizer.id).and_then(|(manager, id)| manager.answers.get(&id));
+    report::Localizer {
+        pid: process.pid,
+        container_id: localizer.id,
+        node_manager_pid: manager.map(|manager| manager.pid),
+        outlived: answer.map(|answer| answer.is_final() && watch.has_lingered(process.identity(), facts.now)),
+        usage: usage(facts, [process]),
+    }
+}
+
+fn usage<'a>(facts: &Facts, processes: impl IntoIterator<Item = &'a facts::Process>) -> Usage {
+    let mut total = Usage { started_at: facts.now, rss_bytes: 0, cpu_ms: 0, cpu_percent: None };
+    for process in processes {
+        total.started_at = total.started_at.min(facts.time_of(process.start));
+        total.rss_bytes += process.rss_bytes;
+        total.cpu_ms += process.cpu_ms;
+        total.cpu_percent =
+            process.cpu_percent.map(|share| share + total.cpu_percent.unwrap_or(0.0)).or(total.cpu_percent);
+    }
+    Usage { started_at: whole_seconds(total.started_at), ..total }
+}
+
+fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

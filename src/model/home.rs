@@ -1,0 +1,264 @@
+//! Which NodeManager and which disks speak for a claim.
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use super::claims::Claim;
+use crate::facts::{Config, Facts, Folder, NodeManager, PidFile, Presence, Process};
+use crate::ids::{ContainerId, Namespace, Uid};
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    pub keeper: Keeper,
+    /// Who runs the NodeManager, whether or not it is running now.
+    pub owner: Option<Uid>,
+    pub work_disk: Option<usize>,
+    /// Everywhere the pid file could be.
+    pub disks: Vec<usize>,
+    /// The launch's own local dirs, if they are known and all readable. Only then can a pid file be "gone".
+    own_disks: Option<Vec<usize>>,
+    /// The PID namespace that the pid file is numbered in.
+    pub pid_namespace: Option<Namespace>,
+}
+
+/// The indexes are into `Facts::node_managers`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keeper {
+    Known(usize),
+    /// It runs as the right user, but its local dirs are unknown, so it could be another NodeManager on this host.
+    Presumed(usize),
+    Ambiguous,
+    Down,
+}
+
+impl Keeper {
+    pub fn index(self) -> Option<usize> {
+        match self {
+            Keeper::Known(index) | Keeper::Presumed(index) => Some(index),
+            Keeper::Ambiguous | Keeper::Down => None,
+        }
+    }
+}
+
+impl Home {
+    pub fn node_manager<'a>(&self, facts: &'a Facts) -> Option<&'a NodeManager> {
+        Some(&facts.node_managers[self.keeper.index()?])
+    }
+
+    pub fn node_manager_process<'a>(&self, facts: &'a Facts) -> Option<&'a Process> {
+        facts.process(self.node_manager(facts)?.pid)
+    }
+
+    pub fn config<'a>(&self, facts: &'a Facts) -> Option<&'a Config> {
+        self.node_manager(facts)?.config.as_ref()
+    }
+
+    pub fn folders<'a>(&'a self, facts: &'a Facts, id: ContainerId) -> impl Iterator<Item = &'a Folder> {
+        self.disks.iter().filter_map(move |&disk| facts.disks[disk].containers.get(&id))
+    }
+
+    pub fn pid_file(&self, facts: &Facts, id: ContainerId) -> PidFile {
+        let written = |file: &PidFile| match *file {
+            PidFile::Names { written, .. } => Some(Some(written)),
+            PidFile::Garbage => Some(None),
+            PidFile::Absent | PidFile::Unknown => None,
+        };
+        let found = self.folders(facts, id).map(|folder| folder.pid_file).filter(|file| written(file).is_some());
+        let is_absent = |&disk: &usize| {
+            facts.disks[disk].containers.get(&id).is_some_and(|folder| folder.pid_file == PidFile::Absent)
+        };
+        found.max_by_key(written).unwrap_or(match &self.own_disks {
+            Some(disks) if disks.iter().all(is_absent) => PidFile::Absent,
+            _ => PidFile::Unknown,
+        })
+    }
+
+    pub fn work_dir(&self, facts: &Facts, id: ContainerId, user: Option<&str>) -> Presence {
+        let seen = || facts.disks[self.work_disk?].containers.get(&id)?.work_dirs.get(user?).copied();
+        seen().unwrap_or(Presence::Unknown)
+    }
+
+    /// When a file last came or went in the container's own private folder.
+    pub fn folder_changed(&self, facts: &Facts, id: ContainerId) -> Option<Timestamp> {
+        self.folders(facts, id).filter_map(|folder| folder.changed).max()
+    }
+}
+
+/// Whether a NodeManager run by `owner` can have started a process that shows no local dir.
+///
+/// Without this, any user could start a NodeManager of their own and have it disown other people's processes.
+pub fn may_keep(owner: Uid, process: &Process) -> bool {
+    let made_its_cgroup = process.traces().cgroup.as_ref().is_some_and(|cgroup| cgroup.owners.contains(&owner));
+    owner.is_system_account() || process.uid == Some(owner) || made_its_cgroup
+}
+
+/// Every local dir that `homes` may ask about, with the mount namespace to look in.
+pub fn wanted_disks<'a>(facts: &'a Facts, claims: &'a [Claim]) -> Vec<(Option<Namespace>, &'a str)> {
+    let mut wanted = rustc_hash::FxHashSet::default();
+    let mut hosts = vec![None];
+    for manager in &facts.node_managers {
+        let mounts = mounts_of(facts, manager);
+        hosts.push(mounts);
+        wanted.extend(configured_dirs(manager).map(|path| (mounts, path)));
+    }
+    for claim in claims {
+        for path in claim.local_dirs(facts) {
+            wanted.insert((claim.mounts, path));
+            if claim.mounts.is_some() && claim.parent_node_manager.is_none() {
+                wanted.extend(hosts.iter().map(|&mounts| (mounts, path)));
+            }
+        }
+    }
+    let mut wanted: Vec<_> = wanted.into_iter().collect();
+    wanted.sort_unstable();
+    wanted
+}
+
+/// One for each claim.
+pub fn homes(facts: &Facts, claims: &[Claim]) -> Vec<Home> {
+    let estates = Estates::new(facts, claims);
+    claims.iter().map(|claim| estates.home(claim)).collect()
+}
+
+/// The NodeManager's local dirs exist, and all belong to somebody else.
+pub fn is_impostor(facts: &Facts, manager: &NodeManager) -> bool {
+    let (uid, mounts) = (facts.process(manager.pid).and_then(|process| process.uid), mounts_of(facts, manager));
+    let configured = facts
+        .disks
+        .iter()
+        .filter(|disk| disk.mounts == mounts && configured_dirs(manager).any(|path| path == disk.path));
+    let mut owners = configured.filter_map(|disk| disk.owner).peekable();
+    owners.peek().is_some() && owners.all(|owner| Some(owner) != uid)
+}
+
+fn mounts_of(facts: &Facts, manager: &NodeManager) -> Option<Namespace> {
+    facts.process(manager.pid)?.traces().mounts
+}
+
+fn configured_dirs(manager: &NodeManager) -> impl Iterator<Item = &str> {
+    manager.config.iter().flat_map(|config| &config.local_dirs).map(String::as_str)
+}
+
+/// What one NodeManager holds.
+struct Estate {
+    uid: Option<Uid>,
+    mounts: Option<Namespace>,
+    /// Its configured dirs, if they can be believed: it owns at least one.
+    configured: Option<Vec<usize>>,
+    /// The dirs that it owns among those and its wrappers' work disks.
+    owned: Vec<usize>,
+}
+
+struct Estates<'a> {
+    facts: &'a Facts,
+    disks: FxHashMap<(Option<Namespace>, &'a str), usize>,
+    estates: Vec<Estate>,
+}
+
+impl<'a> Estates<'a> {
+    fn new(facts: &'a Facts, claims: &[Claim]) -> Estates<'a> {
+        let disks =
+            facts.disks.iter().enumerate().map(|(index, disk)| ((disk.mounts, disk.path.as_str()), index)).collect();
+        let mut this = Estates { facts, disks, estates: Vec::new() };
+        for (index, manager) in facts.node_managers.iter().enumerate() {
+            let (uid, mounts) = (facts.process(manager.pid).and_then(|process| process.uid), mounts_of(facts, manager));
+            let owns = |&disk: &usize| uid.is_some() && facts.disks[disk].owner == uid;
+            let configured: Vec<usize> = configured_dirs(manager).filter_map(|path| this.disk(mounts, path)).collect();
+            let wrappers = claims.iter().filter(|claim| claim.parent_node_manager == Some(index));
+            let shown = wrappers.filter_map(|claim| this.disk(mounts, claim.work_disk.as_deref()?));
+            let mut owned: Vec<usize> = configured.iter().copied().chain(shown).filter(owns).collect();
+            owned.sort_unstable();
+            owned.dedup();
+            let configured = configured.iter().any(owns).then_some(configured);
+            this.estates.push(Estate { uid, mounts, configured, owned });
+        }
+        this
+    }
+
+    fn disk(&self, mounts: Option<Namespace>, path: &str) -> Option<usize> {
+        self.disks.get(&(mounts, path)).copied()
+    }
+
+    fn home(&self, claim: &Claim) -> Home {
+        let disks = &self.facts.disks;
+        let process = &self.facts.processes[claim.process];
+
+        // An image sees its work dir but not `nmPrivate`, so its paths are looked up where the NodeManagers are.
+        let views = [claim.mounts].into_iter().chain(self.estates.iter().map(|estate| estate.mounts)).chain([None]);
+        let work_disk = claim.work_disk.as_deref().and_then(|path| {
+            views.filter_map(|mounts| self.disk(mounts, path)).find(|&disk| disks[disk].owner.is_some())
+        });
+        let disk_owner = work_disk.and_then(|disk| disks[disk].owner);
+
+        let parent = claim
+            .parent_node_manager
+            .filter(|&parent| disk_owner.is_none_or(|owner| self.estates[parent].uid == Some(owner)));
+        let keeper = match (parent, work_disk) {
+            (Some(parent), _) => Keeper::Known(parent),
+            (None, Some(disk)) => self.keeper(
+                |estate| estate.owned.iter().any(|&owned| disks[owned].inode == disks[disk].inode),
+                |estate| estate.uid == disk_owner,
+            ),
+            (None, None) => {
+                let may_keep = |estate: &Estate| estate.uid.is_some_and(|uid| may_keep(uid, process));
+                // A dir that cannot be read can still be one of a NodeManager's by name.
+                let names_it = |estate: &Estate, path: &str| {
+                    estate.configured.iter().flatten().any(|&disk| disks[disk].path == path)
+                };
+                self.keeper(
+                    |estate| {
+                        may_keep(estate)
+                            && claim
+                                .work_disk
+                                .as_deref()
+                                .map_or(!estate.owned.is_empty(), |path| names_it(estate, path))
+                    },
+                    may_keep,
+                )
+            }
+        };
+        let estate = keeper.index().map(|index| &self.estates[index]);
+        let owner = disk_owner.or(estate.and_then(|estate| estate.uid));
+        let mounts =
+            work_disk.map(|disk| disks[disk].mounts).or(estate.map(|estate| estate.mounts)).unwrap_or(claim.mounts);
+
+        // The launch's own list leaves out disks that had already failed. A job can add to it, but what it adds counts
+        // only where the NodeManager's user owns `nmPrivate`.
+        let listed = claim.env(self.facts).map(|env| &env.local_dirs).filter(|dirs| !dirs.is_empty());
+        let own_disks: Option<Vec<usize>> = match listed {
+            Some(dirs) => dirs.iter().map(|path| self.disk(mounts, path)).collect(),
+            None => estate.and_then(|estate| estate.configured.clone()),
+        };
+        let is_usable =
+            |&disk: &usize| owner.is_some() && disks[disk].owner == owner && disks[disk].private == Presence::Present;
+        let mut searched: Vec<usize> = (claim.local_dirs(self.facts).filter_map(|path| self.disk(mounts, path)))
+            .chain(estate.iter().flat_map(|estate| &estate.owned).copied())
+            .filter(is_usable)
+            .collect();
+        searched.sort_unstable();
+        searched.dedup();
+
+        let pid_namespace =
+            match keeper.index().and_then(|index| self.facts.process(self.facts.node_managers[index].pid)) {
+                Some(manager) => manager.pid_namespace(),
+                None => process.pid_namespace().filter(|_| mounts == claim.mounts),
+            };
+        let own_disks = own_disks.filter(|own| own.iter().all(is_usable));
+        Home { keeper, owner, work_disk, disks: searched, own_disks, pid_namespace }
+    }
+
+    fn keeper(&self, holds: impl Fn(&Estate) -> bool, could_hold: impl Fn(&Estate) -> bool) -> Keeper {
+        let those = |test: &dyn Fn(&Estate) -> bool| -> Vec<usize> {
+            (0..self.estates.len()).filter(|&index| test(&self.estates[index])).collect()
+        };
+        match those(&holds)[..] {
+            [index] => Keeper::Known(index),
+            [] => match those(&|estate| estate.configured.is_none() && could_hold(estate))[..] {
+                [index] => Keeper::Presumed(index),
+                [] => Keeper::Down,
+                _ => Keeper::Ambiguous,
+            },
+            _ => Keeper::Ambiguous,
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Tests that tell what YARN started from what a job forged or a person ran by hand.
+
+use jiff::Timestamp;
+
+use super::{CLOCK_SLACK, Claimant};
+use crate::facts::{Cwd, Kind, Runtime, command::is_shell};
+use crate::ids::{Pid, Uid};
+use crate::model::forest::Forest;
+use crate::model::home::Keeper;
+
+impl<'a> Claimant<'a> {
+    pub(super) fn cwd(self) -> Option<&'a Cwd> {
+        self.process.traces().cwd.as_ref().filter(|cwd| cwd.place.id == self.claim.id)
+    }
+
+    pub(super) fn started_by(self, moment: Timestamp) -> bool {
+        self.facts.time_of(self.process.start) < moment + CLOCK_SLACK
+    }
+
+    pub(super) fn is_genuine_wrapper(self, runtime: Runtime, forest: &Forest) -> bool {
+        let is_under_keeper = self.claim.parent_node_manager.map(Keeper::Known) == Some(self.home.keeper);
+        let has_right_uid = match runtime {
+            Runtime::Default => self.home.owner.is_some() && self.process.uid == self.home.owner,
+            Runtime::Linux if is_under_keeper => true,
+            _ => self.process.traces().real_root,
+        };
+        // A real wrapper has no other parent than a NodeManager or whatever adopts orphans, and leads no group.
+        let is_shells_child =
+            forest.parent(self.claim.process).map(|parent| &self.facts.processes[parent]).is_some_and(|parent| {
+                is_shell(&parent.name)
+                    && parent.sid == self.process.sid
+                    && parent.pid != Pid::INIT
+                    && !parent.is_namespace_init()
+            });
+        let is_shell_job = self.process.terminal && self.process.pgid == self.process.pid.as_group();
+        has_right_uid && (is_under_keeper || !(is_shells_child || is_shell_job || self.has_foreign_login(true)))
+    }
+
+    /// Whether a container of `submitter` could run under this process's uid.
+    pub(super) fn has_plausible_uid(self, submitter: Option<&str>) -> bool {
+        let (Some(uid), Some(owner)) = (self.process.uid, self.home.owner) else { return false };
+        // Only the executor hands out these folders, and it gives them to the account that the job runs as.
+        let owns_user_dir = submitter.is_some_and(|user| {
+            self.home.disks.iter().any(|&disk| self.facts.disks[disk].user_dir_owners.get(user) == Some(&uid))
+        });
+        let owns_work_dir = self.cwd().is_some_and(|cwd| cwd.owner == Some(uid));
+        let local_user = self.home.config(self.facts).and_then(|config| config.local_user.as_deref());
+        let name = self.facts.user_names.get(&uid).map(|name| &**name);
+        let has_jobs_name = local_user.is_some() && name.is_some() && (name == local_user || name == submitter);
+        uid == owner || owns_user_dir || owns_work_dir || has_jobs_name || self.is_in_yarns_cgroup(self.home.owner)
+    }
+
+    /// A user can name a cgroup of their own after a container, but only inside a subtree that they own.
+    pub(super) fn is_in_yarns_cgroup(self, owner: Option<Uid>) -> bool {
+        let cgroup = self.process.traces().cgroup.as_ref();
+        cgroup
+            .is_some_and(|cgroup| cgroup.owners.first().is_none_or(|&maker| maker == Uid::ROOT || Some(maker) == owner))
+    }
+
+    /// It descends from a login that its NodeManager does not descend from.
+    ///
+    /// A process older than the NodeManager may have the login of an earlier one, so it passes if something besides
+    /// its environment ties it to the container.
+    pub(super) fn has_foreign_login(self, in_session: bool) -> bool {
+        let Some(login) = self.process.traces().login else { return false };
+        let is_vouched_for = in_session || self.cwd().is_some() || self.process.traces().stream == Some(self.claim.id);
+        match self.home.node_manager_process(self.facts) {
+            Some(manager) if manager.traces().login == Some(login) => false,
+            Some(manager) if manager.start < self.process.start => true,
+            _ => !is_vouched_for,
+        }
+    }
+
+    /// A daemon restarted from a shell in which someone had sourced a launch script carries that job's environment.
+    pub(super) fn could_be_a_real_daemon(self, in_session: bool) -> bool {
+        let kind = self.process.kind();
+        let could_be_the_keeper = *kind == Kind::NodeManager && !matches!(self.home.keeper, Keeper::Known(_));
+        kind.is_hadoop_daemon() && (!in_session || could_be_the_keeper)
+    }
+
+    /// For a session leader that neither a wrapper nor the pid file vouches for: did YARN start it?
+    ///
+    /// YARN's session process writes into its private folder as it starts, and that folder lasts as long as the work
+    /// dir. A launch script that is re-run by hand writes nothing there.
+    pub(super) fn began_as_session_process(self) -> bool {
+        let Some(cwd) = self.cwd() else { return self.is_in_yarns_cgroup(self.home.owner) };
+        let left_its_mark = match self.home.folder_changed(self.facts, self.claim.id) {
+            Some(changed) => self.started_by(changed),
+            None => cwd.retired || (cwd.deleted && cwd.changed.is_some_and(|deleted| self.started_by(deleted))),
+        };
+        left_its_mark || self.is_in_yarns_cgroup(self.home.owner)
+    }
+}

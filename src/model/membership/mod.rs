@@ -1,0 +1,174 @@
+//! Sorting processes into launches.
+//!
+//! The signs are applied strongest first, each to all claims, and a process stays with the first launch that takes it.
+
+mod credentials;
+mod signs;
+
+use rustc_hash::FxHashMap;
+
+use super::CLOCK_SLACK;
+use super::claims::Claim;
+use super::forest::Forest;
+use super::home::Home;
+use super::launch::{Launch, Member, PidFileSays};
+use super::numbering::Numbering;
+use crate::facts::{Facts, PidFile, Process};
+use crate::ids::{ContainerId, Pid};
+use crate::report::Sign;
+
+/// `homes` has one entry for each claim.
+pub fn launches(facts: &Facts, forest: &Forest, claims: &[Claim], homes: &[Home]) -> Vec<Launch> {
+    let mut sorting = Sorting::new(facts, forest);
+    let signs = [
+        Sorting::by_wrapper,
+        Sorting::by_pid_file,
+        Sorting::by_environment,
+        Sorting::by_cgroup,
+        Sorting::by_resemblance,
+    ];
+    for sign in signs {
+        for (claim, home) in claims.iter().zip(homes) {
+            if !sorting.taken[claim.process] {
+                sign(&mut sorting, Claimant { facts, process: &facts.processes[claim.process], claim, home });
+            }
+        }
+    }
+    sorting.finish()
+}
+
+/// A claim with all that is needed to test it.
+#[derive(Clone, Copy)]
+struct Claimant<'a> {
+    facts: &'a Facts,
+    process: &'a Process,
+    claim: &'a Claim,
+    home: &'a Home,
+}
+
+struct Sorting<'a> {
+    facts: &'a Facts,
+    forest: &'a Forest,
+    numbering: Numbering,
+    launches: Vec<Launch>,
+    by_id: FxHashMap<ContainerId, Vec<usize>>,
+    /// The detached processes of each session, its leader excepted. The others follow by descent.
+    strays: FxHashMap<Pid, Vec<usize>>,
+    taken: Vec<bool>,
+}
+
+impl<'a> Sorting<'a> {
+    fn new(facts: &'a Facts, forest: &'a Forest) -> Sorting<'a> {
+        let mut strays: FxHashMap<Pid, Vec<usize>> = FxHashMap::default();
+        let mut taken = vec![false; facts.processes.len()];
+        for (index, process) in facts.processes.iter().enumerate() {
+            if forest.is_detached(index) && !process.leads_session() {
+                strays.entry(process.sid).or_default().push(index);
+            }
+            taken[index] =
+                process.pid == Pid::INIT || facts.node_managers.iter().any(|manager| manager.pid == process.pid);
+        }
+        let numbering = Numbering::new(facts);
+        Sorting { facts, forest, numbering, launches: Vec::new(), by_id: FxHashMap::default(), strays, taken }
+    }
+
+    fn with_id(&self, id: ContainerId) -> impl Iterator<Item = usize> {
+        self.by_id.get(&id).into_iter().flatten().copied()
+    }
+
+    /// The launches that the claimant could be part of: the same id under the same NodeManager user.
+    fn kin(&self, who: Claimant) -> impl Iterator<Item = usize> {
+        self.with_id(who.claim.id).filter(move |&launch| self.launches[launch].home.owner == who.home.owner)
+    }
+
+    fn open(&mut self, who: Claimant, session: Option<Pid>, leader: Option<usize>) -> usize {
+        self.by_id.entry(who.claim.id).or_default().push(self.launches.len());
+        self.launches.push(Launch {
+            id: who.claim.id,
+            user: who.claim.user.clone(),
+            home: who.home.clone(),
+            wrapper: None,
+            session,
+            leader,
+            start: leader.map_or(who.process.start, |leader| who.process.start.min(self.facts.processes[leader].start)),
+            members: Vec::new(),
+            pid_file: PidFileSays::Unknown,
+        });
+        self.launches.len() - 1
+    }
+
+    /// Takes a process and everything that follows from it: its descendants, and any session that one of them leads.
+    fn take(&mut self, launch: usize, index: usize, sign: Sign) {
+        let mut pending = vec![(index, sign)];
+        while let Some((index, sign)) = pending.pop() {
+            let process = &self.facts.processes[index];
+            if (sign == Sign::Weak && process.terminal) || std::mem::replace(&mut self.taken[index], true) {
+                continue;
+            }
+            if process.is_alive() {
+                self.launches[launch].members.push(Member { process: index, sign });
+            }
+            if process.leads_session() && !matches!(sign, Sign::Weak | Sign::Wrapper) {
+                pending
+                    .extend(self.strays.get(&process.pid).into_iter().flatten().map(|&stray| (stray, Sign::Session)));
+            }
+            let inherited = if sign == Sign::Weak { Sign::Weak } else { Sign::Descent };
+            pending.extend(self.forest.children(index).map(|child| (child, inherited)));
+        }
+    }
+
+    /// Takes the claimant, and its session too if that is the launch's own.
+    ///
+    /// A dead leader's number may since have gone to another session, so it takes a member inside to vouch for it.
+    fn take_with_session(&mut self, launch: usize, who: Claimant, sign: Sign) {
+        self.take(launch, who.claim.process, sign);
+        if self.launches[launch].session == Some(who.process.sid) {
+            for stray in self.strays.get(&who.process.sid).cloned().unwrap_or_default() {
+                let process = &self.facts.processes[stray];
+                if !process.terminal && process.uid == who.process.uid {
+                    self.take(launch, stray, Sign::Session);
+                }
+            }
+        }
+    }
+
+    fn living(&self, pid: Pid) -> Option<usize> {
+        self.facts.index_of(pid).filter(|&index| self.facts.processes[index].is_alive())
+    }
+
+    fn finish(mut self) -> Vec<Launch> {
+        for index in 0..self.launches.len() {
+            self.launches[index].pid_file = self.read_pid_file(&self.launches[index]);
+            self.launches[index]
+                .members
+                .sort_by_key(|member| (self.facts.processes[member.process].start, member.process));
+        }
+        self.launches.retain(|launch| !launch.members.is_empty());
+        self.launches
+    }
+
+    fn read_pid_file(&self, launch: &Launch) -> PidFileSays {
+        let (pid, written) = match launch.home.pid_file(self.facts, launch.id) {
+            PidFile::Names { pid, written } => (pid, written),
+            PidFile::Garbage => return PidFileSays::Unusable,
+            PidFile::Absent => return PidFileSays::Gone,
+            PidFile::Unknown => return PidFileSays::Unknown,
+        };
+        let Some(pid) = self.numbering.translate(launch.home.pid_namespace, pid) else { return PidFileSays::Unknown };
+        let is_successor = |other: &Launch| {
+            other.session == Some(pid)
+                && other.home.owner == launch.home.owner
+                && other.start >= launch.start
+                && !other.is_weak()
+        };
+        if launch.session == Some(pid) {
+            PidFileSays::ThisLaunch
+        } else if written + CLOCK_SLACK > self.facts.time_of(launch.start)
+            && self.with_id(launch.id).any(|other| is_successor(&self.launches[other]))
+        {
+            PidFileSays::Superseded { by: pid, at: written }
+        } else {
+            PidFileSays::Unusable
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The verdict rules. In each function the first match wins.
+
+use super::home::Keeper;
+use super::launch::PidFileSays;
+use super::standing::{Standing, Wrapper};
+use crate::facts::Presence;
+use crate::report::{Control, Reason, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Verdict {
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub control: Control,
+}
+
+impl Verdict {
+    /// What the evidence shows at this instant. A normal kill looks like a leak here; `Watch` tells them apart.
+    pub fn of(standing: &Standing) -> Verdict {
+        let control = control(standing);
+        let (status, reason) = status(standing, control);
+        Verdict { status, reason, control }
+    }
+
+    pub fn is_suspect(self) -> bool {
+        matches!(self.status, Status::Orphaned | Status::Degraded)
+    }
+}
+
+fn control(it: &Standing) -> Control {
+    let lost = if it.keeper == Keeper::Ambiguous { Control::Unknown } else { Control::Lost };
+    let pid_file_gone = it.pid_file == PidFileSays::Gone;
+    match it.answer {
+        _ if it.only_weak || it.session_unread => Control::Unknown,
+        _ if matches!(it.pid_file, PidFileSays::Superseded { .. }) => lost,
+        Some(answer) if answer.is_final() || (answer.is_killing() && pid_file_gone) => lost,
+        Some(_) => Control::Held,
+        None if it.keeper != Keeper::Down && it.pid_file == PidFileSays::ThisLaunch => Control::Held,
+        None if pid_file_gone && (it.retired || (it.work_dir == Presence::Absent && !it.session_alive)) => lost,
+        None => Control::Unknown,
+    }
+}
+
+fn status(it: &Standing, control: Control) -> (Status, Option<Reason>) {
+    if it.starting {
+        (Status::Running, None)
+    } else if it.only_weak || it.session_unread {
+        (Status::Unknown, None)
+    } else if control == Control::Lost || !it.session_alive {
+        (Status::Orphaned, Some(orphan_reason(it)))
+    } else if it.keeper == Keeper::Down {
+        (Status::Unsupervised, Some(Reason::NodemanagerDown))
+    } else if it.pid_file == PidFileSays::Unknown && control == Control::Unknown {
+        (Status::Unknown, None)
+    } else if !matches!(it.pid_file, PidFileSays::ThisLaunch | PidFileSays::Unknown) {
+        (Status::Degraded, Some(Reason::PidFileMissing))
+    } else if it.wrapper == Wrapper::Gone {
+        (Status::Degraded, Some(Reason::WrapperKilled))
+    } else {
+        (Status::Running, None)
+    }
+}
+
+fn orphan_reason(it: &Standing) -> Reason {
+    match it.wrapper {
+        _ if matches!(it.pid_file, PidFileSays::Superseded { .. }) => Reason::Superseded,
+        _ if it.escaped => Reason::Escaped,
+        _ if !it.session_alive => Reason::SessionKilled,
+        Wrapper::Gone => Reason::WrapperKilled,
+        Wrapper::UnderNodeManager => Reason::KillMissed,
+        Wrapper::Reparented => Reason::NodemanagerRestarted,
+    }
+}

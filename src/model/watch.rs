@@ -1,0 +1,79 @@
+//! Telling a leak from a normal kill, which looks the same until YARN's kill window has passed.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+
+use super::standing::Standing;
+use super::verdict::Verdict;
+use crate::facts::Config;
+use crate::ids::Identity;
+use crate::report::{LaunchKey, Status};
+
+/// How long a suspect that nothing dates must stay one before it is reported.
+pub const SECOND_LOOK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Suspect {
+    Launch(LaunchKey, Verdict),
+    Localizer(Identity),
+}
+
+/// Remembers, from one assessment to the next, since when each suspect has looked the way it does.
+#[derive(Debug, Default)]
+pub struct Watch {
+    before: FxHashMap<Suspect, Timestamp>,
+    current: FxHashMap<Suspect, Timestamp>,
+    undecided: Vec<Identity>,
+}
+
+impl Watch {
+    /// The processes of the suspects that the last assessment gave the benefit of the doubt for lack of a date.
+    pub fn undecided(&self) -> &[Identity] {
+        &self.undecided
+    }
+
+    pub(super) fn begin(&mut self) {
+        self.before = std::mem::take(&mut self.current);
+        self.undecided.clear();
+    }
+
+    pub(super) fn temper(
+        &mut self,
+        verdict: Verdict,
+        key: LaunchKey,
+        standing: &Standing,
+        members: impl Iterator<Item = Identity>,
+        now: Timestamp,
+    ) -> Verdict {
+        if !verdict.is_suspect() {
+            return verdict;
+        }
+        let first_seen = self.first_seen(Suspect::Launch(key, verdict), now);
+        let window = standing.kill_window.unwrap_or(Config::kill_window(Config::DEFAULT_KILL_DELAY_MS));
+        let is_settled = match standing.broke_at {
+            // A container that keeps being relaunched keeps refreshing the dates of its leftovers.
+            Some(date) => now >= date.min(first_seen) + window,
+            None if now >= first_seen + SECOND_LOOK => true,
+            None => {
+                self.undecided.extend(members);
+                false
+            }
+        };
+        if is_settled { verdict } else { Verdict { status: Status::Stopping, reason: None, ..verdict } }
+    }
+
+    /// A localizer learns that its container has ended with its next heartbeat.
+    pub(super) fn has_lingered(&mut self, localizer: Identity, now: Timestamp) -> bool {
+        let has_lingered = now >= self.first_seen(Suspect::Localizer(localizer), now) + SECOND_LOOK;
+        if !has_lingered {
+            self.undecided.push(localizer);
+        }
+        has_lingered
+    }
+
+    fn first_seen(&mut self, suspect: Suspect, now: Timestamp) -> Timestamp {
+        *self.current.entry(suspect).or_insert(self.before.get(&suspect).map_or(now, |&seen| seen.min(now)))
+    }
+}

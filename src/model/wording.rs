@@ -1,0 +1,168 @@
+//! The sentences of a verdict: what it is, why, and what to do.
+
+use super::home::Keeper;
+use super::launch::{Launch, PidFileSays};
+use super::standing::{Standing, Wrapper};
+use super::verdict::Verdict;
+use crate::facts::{Answer, Facts, Presence, Process, Rest};
+use crate::report::{Control, Evidence, EvidenceCode as Code, Reason, Sign, Status};
+use crate::text::{Text, human};
+
+pub fn verdict(verdict: Verdict, it: &Standing) -> Text {
+    let is_lost = verdict.control == Control::Lost;
+    let sentence = match (verdict.status, verdict.reason) {
+        (Status::Orphaned, Some(Reason::Superseded)) => {
+            "YARN launched this container again and left the earlier launch behind."
+        }
+        (Status::Orphaned, Some(Reason::Escaped)) if is_lost => {
+            "It left the process group that YARN kills, and outlived its container."
+        }
+        (Status::Orphaned, Some(Reason::SessionKilled)) if is_lost => {
+            "It outlived its session process, and YARN let it go."
+        }
+        (Status::Orphaned, Some(Reason::Escaped | Reason::SessionKilled)) => {
+            "Its session process is gone, but YARN may still count it as running."
+        }
+        (Status::Orphaned, Some(Reason::WrapperKilled)) => {
+            "Its wrapper was killed, and YARN let it go without ending it."
+        }
+        (Status::Orphaned, Some(Reason::KillMissed)) => {
+            "YARN is done with it, but the NodeManager's kill never arrived."
+        }
+        (Status::Orphaned, _) => "The NodeManager was restarted and no longer knows it.",
+        (Status::Degraded, Some(Reason::WrapperKilled)) => "Its wrapper is gone, and the NodeManager has not noticed.",
+        (Status::Degraded, _) if verdict.control == Control::Held => "No pid file names it, so YARN could not kill it.",
+        (Status::Degraded, _) => "No pid file names it, and its NodeManager could not be asked: it may be a leak.",
+        (Status::Unsupervised, _) => "Its NodeManager is not running. It may be adopted again, or leak.",
+        (Status::Unknown, _) if it.only_weak => {
+            "These processes resemble a container's, but nothing shows that YARN started them."
+        }
+        (Status::Unknown, _) => "Too little could be read to say whether YARN still controls it.",
+        (Status::Stopping, _) => "It is coming apart, as in any normal kill. It is too early to call it a leak.",
+        (Status::Running, _) if it.starting => "The NodeManager is still starting it.",
+        (Status::Running, _) if it.wrapper == Wrapper::Reparented => {
+            "YARN controls it; the NodeManager recovered it after a restart."
+        }
+        (Status::Running, _) => "YARN controls it.",
+    };
+    sentence.into()
+}
+
+pub fn remedy(verdict: Verdict, it: &Standing, launch: &Launch, evidence: &[Evidence]) -> Option<Text> {
+    let (id, application) = (launch.id, launch.id.application());
+    let remedy = match (verdict.status, verdict.reason) {
+        _ if evidence.iter().any(|evidence| evidence.code == Code::Unkillable) => {
+            "No signal can end it. Repair the disk or mount it waits on (see dmesg), or reboot.".to_owned()
+        }
+        (Status::Running | Status::Stopping, _) => return None,
+        (Status::Orphaned, _) if verdict.control == Control::Lost => {
+            format!("`yarn application -kill` cannot reach it. End it with `yreap kill {id}`.")
+        }
+        (Status::Orphaned, _) => format!("Try `yarn application -kill {application}`. If it stays, `yreap kill {id}`."),
+        (Status::Degraded, Some(Reason::WrapperKilled)) => {
+            format!("It can be left to finish, and `yarn application -kill {application}` still works.")
+        }
+        (Status::Degraded, _) => {
+            "Let it finish. If its application is killed it will leak, and can then be ended as an orphan.".to_owned()
+        }
+        (Status::Unsupervised, _) => "Start the NodeManager, then look again.".to_owned(),
+        (Status::Unknown, _) if it.only_weak => {
+            format!("Find out who started them. `yreap kill --force {id}` would end them.")
+        }
+        (Status::Unknown, _) => "Close the gaps in the coverage, then look again.".to_owned(),
+    };
+    Some(remedy.into())
+}
+
+pub fn evidence(facts: &Facts, launch: &Launch, it: &Standing, verdict: Verdict) -> Vec<Evidence> {
+    let mut all = Vec::new();
+    let mut add = |code, text: String| all.push(Evidence { code, text: text.into() });
+    if it.starting {
+        add(Code::Starting, "it has not reached its own session and pid file yet".into());
+    } else if !it.only_weak {
+        chain(launch, it, &mut add);
+        files(it, &mut add);
+    }
+    node_manager(facts, launch, it, &mut add);
+    if it.broke_at.is_none() && matches!(verdict.status, Status::Orphaned | Status::Stopping) {
+        add(Code::Undated, "nothing shows when it broke".into());
+    }
+    processes(facts, launch, verdict, &mut add);
+    all
+}
+
+fn chain(launch: &Launch, it: &Standing, add: &mut impl FnMut(Code, String)) {
+    if !it.session_alive && !it.session_unread {
+        let which = launch.session.map(|pid| format!(" {pid}")).unwrap_or_default();
+        add(Code::SessionGone, format!("the session process{which} is gone"));
+    }
+    if it.escaped {
+        add(Code::LeftGroup, "no survivor is in the group YARN kills".into());
+    }
+    match it.wrapper {
+        Wrapper::UnderNodeManager => add(Code::WrapperUnderNodemanager, "the wrapper is under the NodeManager".into()),
+        Wrapper::Reparented => add(Code::WrapperReparented, "the wrapper outlived its NodeManager".into()),
+        Wrapper::Gone => add(Code::WrapperGone, "the wrapper is gone".into()),
+    }
+}
+
+fn files(it: &Standing, add: &mut impl FnMut(Code, String)) {
+    match it.pid_file {
+        PidFileSays::ThisLaunch => add(Code::PidFileNamesLaunch, "the pid file names this launch".into()),
+        PidFileSays::Superseded { by, .. } => {
+            add(Code::PidFileSuperseded, format!("the pid file names a later launch, {by}"))
+        }
+        PidFileSays::Unusable => add(Code::PidFileUnusable, "the pid file does not name this launch".into()),
+        PidFileSays::Gone => add(Code::PidFileGone, "the pid file is gone".into()),
+        PidFileSays::Unknown => add(Code::PidFileUnknown, "the pid file could not be checked".into()),
+    }
+    if it.retired {
+        add(Code::WorkDirRetired, "a NodeManager restart discarded the work dir".into());
+    } else if it.work_dir == Presence::Absent {
+        add(Code::WorkDirDeleted, "the work dir is deleted".into());
+    }
+}
+
+fn node_manager(facts: &Facts, launch: &Launch, it: &Standing, add: &mut impl FnMut(Code, String)) {
+    match (it.answer, it.keeper, launch.home.node_manager(facts).map(|manager| &manager.rest)) {
+        (Some(Answer::NotFound), ..) => add(Code::NodemanagerNotFound, "the NodeManager does not know this id".into()),
+        (Some(Answer::State(state)), ..) => add(Code::NodemanagerState, format!("the NodeManager says {state}")),
+        _ if it.only_weak || it.is_plainly_healthy() => {}
+        (_, Keeper::Down, _) => add(Code::NodemanagerDown, "no running NodeManager has its local dirs".into()),
+        (_, Keeper::Ambiguous, _) => {
+            add(Code::NodemanagerAmbiguous, "more than one NodeManager could be its own".into())
+        }
+        (_, _, Some(Rest::Refused(why) | Rest::Silent(why))) => {
+            add(Code::NodemanagerUnreachable, format!("the NodeManager could not be asked: {why}"))
+        }
+        (_, Keeper::Presumed(_), _) => {
+            add(Code::NodemanagerAmbiguous, "the running NodeManager may not be its own".into())
+        }
+        _ => add(Code::NodemanagerUnreachable, "the NodeManager gave no answer for this id".into()),
+    }
+}
+
+fn processes(facts: &Facts, launch: &Launch, verdict: Verdict, add: &mut impl FnMut(Code, String)) {
+    let mut note = |code, what: &str, test: &dyn Fn(&Process, Sign) -> bool| {
+        let members = launch.members.iter().map(|member| (&facts.processes[member.process], member.sign));
+        let mut pids =
+            members.filter(|&(process, sign)| test(process, sign)).map(|(process, _)| process.pid).peekable();
+        if pids.peek().is_some() {
+            add(code, format!("{what}: pid {}", human::list(pids)));
+        }
+    };
+    note(Code::WeakMatch, "only resembles a member", &|_, sign| sign == Sign::Weak);
+    note(Code::Stopped, "stopped by a signal", &|process, _| process.state == 'T');
+    let in_shutdown = |process: &Process, _| process.in_shutdown == Some(true);
+    if verdict.status.needs_attention() {
+        note(Code::StuckInShutdown, "stuck in shutdown, in a hook", &in_shutdown);
+        note(Code::Unkillable, "got KILL but is stuck in the kernel", &|process, _| {
+            process.state == 'D' && process.kill_pending
+        });
+        note(Code::Uninterruptible, "in uninterruptible sleep", &|process, _| {
+            process.state == 'D' && !process.kill_pending
+        });
+    } else {
+        note(Code::InShutdown, "running its shutdown hooks", &in_shutdown);
+    }
+}

@@ -1,0 +1,158 @@
+//! The sentences that the UI, `explain` and the text report have in common.
+
+use jiff::Timestamp;
+
+use super::{
+    Container, Control, EvidenceCode, Localizer, NodeManager, NodeManagerState, Process, Report, Role, Sign, Status,
+};
+use crate::collect::closeup::Closeup;
+use crate::text::human;
+
+pub const STUCK: &str = "It is stuck in shutdown, or still shutting down: its shutdown hooks are running.";
+
+pub fn node_managers(report: &Report) -> String {
+    let one = |manager: &NodeManager| match manager.state {
+        NodeManagerState::Running => {
+            format!("NodeManager {} up {}", manager.pid, human::age(manager.usage.started_at, report.generated_at))
+        }
+        state => format!("NodeManager {} {}", manager.pid, state.words()),
+    };
+    match &report.node_managers[..] {
+        [] => "no NodeManager".to_owned(),
+        managers => human::list(managers.iter().map(one)),
+    }
+}
+
+/// One phrase for each status that occurs, the worst first.
+pub fn counts<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> Vec<(Status, String)> {
+    let memory = reports.clone().fold(0u64, |sum, report| sum.saturating_add(report.summary.orphaned_rss_bytes));
+    let phrase = |&status: &Status| match reports
+        .clone()
+        .fold(0usize, |sum, report| sum.saturating_add(report.summary.count(status)))
+    {
+        0 => None,
+        count if status == Status::Orphaned => {
+            Some((status, format!("{} holding {}", human::count(count, "orphan"), human::bytes(memory))))
+        }
+        count => Some((status, format!("{count} {status}"))),
+    };
+    let counts: Vec<_> = <Status as strum::VariantArray>::VARIANTS.iter().filter_map(phrase).collect();
+    if counts.is_empty() { vec![(Status::Running, "no containers".to_owned())] } else { counts }
+}
+
+pub fn counts_in_words<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> String {
+    human::list(counts(reports).into_iter().map(|(_, phrase)| phrase))
+}
+
+pub fn gaps(report: &Report) -> impl Iterator<Item = String> {
+    report.coverage.gaps.iter().map(|gap| format!("Not seen: {}", gap.text))
+}
+
+pub fn coverage(report: &Report) -> String {
+    if report.coverage.complete {
+        format!("all {} read", human::count(report.coverage.processes, "process"))
+    } else {
+        "INCOMPLETE scan".to_owned()
+    }
+}
+
+/// What to say in place of a tree with nothing in it.
+pub fn emptiness(report: &Report) -> Option<&'static str> {
+    let is_empty = report.containers.is_empty() && report.node_managers.is_empty() && report.localizers.is_empty();
+    is_empty.then_some(if report.coverage.complete {
+        "No YARN NodeManager and no containers are running on this host."
+    } else {
+        "No YARN NodeManager and no containers were found, but not everything could be read."
+    })
+}
+
+pub fn verdict(container: &Container, now: Timestamp) -> String {
+    let mut status = container.status.to_string();
+    status[..1].make_ascii_uppercase();
+    let reason = container.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let duration = container.since.map(|since| format!(" for {}", human::age(since, now))).unwrap_or_default();
+    format!("{status}{duration}{reason}. {}", container.verdict)
+}
+
+/// Whose it is and what it runs.
+pub fn ownership(container: &Container) -> String {
+    let role = (container.application_master == Some(true)).then_some("application master");
+    let what = [container.framework.as_deref(), role].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let user = container.user.as_deref().unwrap_or("unknown");
+    let run_as =
+        container.main_process().and_then(|process| process.run_as.as_deref()).filter(|&account| account != user);
+    let user = run_as.map_or_else(|| format!("user {user}"), |account| format!("user {user} (as {account})"));
+    [user, what, container.application_id.to_string()]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub fn ports<'a>(closeups: impl Iterator<Item = &'a Closeup>) -> Option<String> {
+    let ports: std::collections::BTreeSet<u16> = closeups.flat_map(|closeup| &closeup.ports).copied().collect();
+    (!ports.is_empty()).then(|| human::list(ports))
+}
+
+/// The question behind the incident: what happens if I kill this pid?
+pub fn if_killed(container: &Container, process: &Process) -> String {
+    let (id, application) = (container.id, container.application_id);
+    let the_way = format!("`yarn application -kill {application}` is the way to end it.");
+    let leads = container.session_id == Some(process.pid);
+    match process.role {
+        _ if process.sign == Sign::Weak => {
+            "It only resembles a member of this container. YARN would not notice if you killed it; find out whose it is first.".to_owned()
+        }
+        _ if container.status == Status::Stopping => "YARN appears to be ending it already. Look again in a moment.".to_owned(),
+        _ if container.status == Status::Orphaned && container.yarn_control == Control::Lost => {
+            format!("YARN would not notice if you killed it, and any other member would live on. `yreap kill {id}` ends them all.")
+        }
+        Role::Wrapper => format!(
+            "Killing the wrapper can orphan the JVM, and its process group is the NodeManager's: never signal that. {the_way}"
+        ),
+        Role::Session => format!(
+            "Killing the session process can orphan the JVM: YARN marks the container failed, and if its one clean-up \
+             misses, the JVM runs on where YARN cannot reach it. {the_way}"
+        ),
+        Role::Jvm | Role::Child if leads || container.main_process().is_some_and(|main| main.pid == process.pid) => format!(
+            "Killing it fails the container, and the application may start it again. After TERM, YARN sets its shutdown \
+             hooks no deadline. {the_way}"
+        ),
+        Role::Jvm | Role::Child => format!("YARN would not notice if you killed it, but the job may fail. {the_way}"),
+    }
+}
+
+pub fn needs_stuck_note(container: &Container, mut closeups: impl Iterator<Item = bool>) -> bool {
+    !container.shows(EvidenceCode::StuckInShutdown)
+        && !container.shows(EvidenceCode::InShutdown)
+        && closeups.any(|stuck| stuck)
+}
+
+pub fn node_manager(manager: &NodeManager, report: &Report, closeup: Option<&Closeup>) -> Vec<String> {
+    let containers = report.containers.iter().filter(|container| container.node_manager_pid == Some(manager.pid));
+    let count =
+        human::count(containers.filter(|container| container.yarn_control != Control::Lost).count(), "container");
+    let mut lines = vec![
+        format!("NodeManager {} is {}, with {count}.", manager.pid, manager.state.words()),
+        "Killing it ends none of them: unless recovery is on, they leak when it starts again. Stop it through its service.".to_owned(),
+    ];
+    lines.extend(manager.config_file.iter().map(|file| format!("Configuration: {file}")));
+    lines.extend((!manager.local_dirs.is_empty()).then(|| format!("Local dirs: {}", human::list(&manager.local_dirs))));
+    lines.extend(ports(closeup.into_iter()).map(|ports| format!("Listens on: {ports}")));
+    lines.extend(closeup.map(|closeup| format!("Command: {}", closeup.command_line)));
+    lines
+}
+
+pub fn localizer(localizer: &Localizer) -> String {
+    let (pid, container) =
+        (localizer.pid, localizer.container_id.map_or_else(|| "a container".to_owned(), |id| id.to_string()));
+    if localizer.outlived == Some(true) {
+        format!(
+            "ContainerLocalizer {pid} has outlived {container}. `kill -- {pid}` ends it; never signal its group, which is the NodeManager's."
+        )
+    } else {
+        format!(
+            "ContainerLocalizer {pid} is downloading files for {container}. It is no container, and killing it fails that launch."
+        )
+    }
+}

@@ -1,0 +1,57 @@
+//! All that is known about one pid, container or application.
+
+use super::{Container, Report, describe, text};
+use crate::collect::closeup::Closeups;
+use crate::ids::{Identity, Target};
+
+/// The processes to take a closer look at before `render`.
+pub fn subjects(report: &Report, target: Target) -> Vec<Identity> {
+    let members = report.matching(target).flat_map(|container| container.notable_processes(target.pid()));
+    let managers = report.node_managers.iter().filter(|manager| Some(manager.pid) == target.pid());
+    members.filter_map(|process| process.identity()).chain(managers.filter_map(|manager| manager.identity())).collect()
+}
+
+/// `None` if the report knows nothing of the target.
+pub fn render(report: &Report, target: Target, closeups: &Closeups) -> Option<String> {
+    let is_target = |pid| target == Target::Process(pid);
+    let mut sections: Vec<Vec<String>> = Vec::new();
+    for (index, container) in report.containers.iter().enumerate().filter(|(_, container)| container.matches(target)) {
+        if let Some(process) = target.pid().and_then(|pid| container.process(pid)) {
+            let what = format!(
+                "Pid {} ({}) has the role `{}` in {}.",
+                process.pid, process.command, process.role, container.id
+            );
+            sections.push(vec![what, describe::if_killed(container, process)]);
+        }
+        sections.push(about(container, report, target, closeups));
+        sections.push(text::container_table(report, index));
+    }
+    for manager in report.node_managers.iter().filter(|manager| is_target(manager.pid)) {
+        sections.push(describe::node_manager(manager, report, closeups.get(&manager.pid)));
+    }
+    for localizer in &report.localizers {
+        if is_target(localizer.pid) || localizer.container_id.map(Target::Container) == Some(target) {
+            sections.push(vec![describe::localizer(localizer)]);
+        }
+    }
+    (!sections.is_empty()).then(|| sections.iter().map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n"))
+}
+
+/// What the scan could not see, which bears on every answer.
+pub fn caveats(report: &Report) -> String {
+    describe::gaps(report).map(|line| line + "\n").collect()
+}
+
+fn about(container: &Container, report: &Report, target: Target, closeups: &Closeups) -> Vec<String> {
+    let seen =
+        || container.notable_processes(target.pid()).filter_map(|process| Some((process, closeups.get(&process.pid)?)));
+    let mut lines = text::findings(container, report);
+    if describe::needs_stuck_note(container, seen().map(|(_, closeup)| closeup.in_shutdown)) {
+        lines.push(format!("  {}", describe::STUCK));
+    }
+    lines.push(format!("  YARN's control: {}", container.yarn_control));
+    lines.extend(describe::ports(seen().map(|(_, closeup)| closeup)).map(|ports| format!("  Listens on: {ports}")));
+    lines.extend(container.log_dir.iter().map(|dir| format!("  Logs: {dir}")));
+    lines.extend(seen().map(|(process, closeup)| format!("  Command of {}: {}", process.pid, closeup.command_line)));
+    lines
+}

@@ -1,0 +1,77 @@
+//! Metrics for node_exporter's textfile collector. No label holds an id or a pid: each would be a new series.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use strum::VariantArray;
+
+use super::{NodeManagerState, Report, Status};
+
+type Gauge = (&'static str, &'static str, fn(&Report) -> f64);
+
+const SUCCESS: Gauge = ("scan_success", "Whether the scan produced a report.", |_| 1.0);
+const TIMESTAMP: Gauge =
+    ("scan_timestamp_seconds", "When the scan ran, in Unix time.", |it| it.generated_at.as_second() as f64);
+
+const GAUGES: [Gauge; 8] = [
+    ("lost_orphans", "Orphans that YARN no longer controls.", |it| it.summary.lost as f64),
+    ("orphaned_rss_bytes", "Resident memory held by orphans.", |it| it.summary.orphaned_rss_bytes as f64),
+    (
+        "oldest_orphan_age_seconds",
+        "Time since the oldest orphan broke: 0 with no orphans, NaN if none is dated.",
+        |it| match it.summary.oldest_orphan_since {
+            Some(since) => it.generated_at.duration_since(since).as_secs() as f64,
+            None if it.summary.orphaned == 0 => 0.0,
+            None => f64::NAN,
+        },
+    ),
+    ("outlived_localizers", "ContainerLocalizer JVMs that outlived their container.", |it| {
+        it.localizers.iter().filter(|localizer| localizer.outlived == Some(true)).count() as f64
+    }),
+    ("nodemanager_up", "Whether a NodeManager is running and not known to be unresponsive.", |it| {
+        it.node_managers.iter().any(|manager| manager.state == NodeManagerState::Running).into()
+    }),
+    ("coverage_complete", "Whether the scan could read all that it needed.", |it| it.coverage.complete.into()),
+    SUCCESS,
+    TIMESTAMP,
+];
+
+/// With several reports, each series gets a `host` label. `duration` is known only for a scan of this host.
+pub fn render(reports: &[Report], duration: Option<Duration>) -> String {
+    let labels = |report: &Report, status: Option<Status>| {
+        let host =
+            (reports.len() > 1).then(|| format!("host=\"{}\"", report.host.replace('\\', r"\\").replace('"', "\\\"")));
+        let labels: Vec<String> = host.into_iter().chain(status.map(|status| format!("status=\"{status}\""))).collect();
+        if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) }
+    };
+    let mut out = String::new();
+    let by_status = reports.iter().flat_map(|report| {
+        Status::VARIANTS.iter().map(|&status| (labels(report, Some(status)), report.summary.count(status) as f64))
+    });
+    family(&mut out, "containers", "Container launches by status.", by_status);
+    for (name, help, value) in GAUGES {
+        family(&mut out, name, help, reports.iter().map(|report| (labels(report, None), value(report))));
+    }
+    if let Some(duration) = duration {
+        family(&mut out, "scan_duration_seconds", "How long the scan took.", [(String::new(), duration.as_secs_f64())]);
+    }
+    out
+}
+
+/// No counts: a zero would read as "no leak".
+pub fn failure(now: Timestamp) -> String {
+    let mut out = String::new();
+    for ((name, help, _), value) in [(SUCCESS, 0.0), (TIMESTAMP, now.as_second() as f64)] {
+        family(&mut out, name, help, [(String::new(), value)]);
+    }
+    out
+}
+
+fn family(out: &mut String, name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) {
+    // Writing to a String cannot fail.
+    let _ = writeln!(out, "# HELP yreap_{name} {help}\n# TYPE yreap_{name} gauge");
+    for (labels, value) in samples {
+        let _ = writeln!(out, "yreap_{name}{labels} {value}");
+    }
+}

@@ -1,0 +1,113 @@
+//! Which parts of which processes are worth their system calls, step by step.
+
+use rustc_hash::FxHashSet;
+
+use super::Checks;
+use crate::collect::table::Parts;
+use crate::facts::command::{is_executor_name, is_shell};
+use crate::facts::{Facts, Kind, Process, Rest};
+use crate::ids::Pid;
+use crate::model::claims;
+use crate::model::forest::Forest;
+use crate::model::launch::Launch;
+use crate::model::standing::Standing;
+use crate::model::verdict::Verdict;
+use crate::report::Status;
+
+type List = Vec<(usize, Parts)>;
+
+const EVERYTHING: Parts = Parts::all().difference(Parts::SHUTDOWN);
+
+/// The arguments of whatever could be a NodeManager, a localizer or a wrapper.
+pub fn landmarks(facts: &Facts, forest: &Forest) -> List {
+    let processes = &facts.processes;
+    // A wrapper has a session below it, except just as it starts or ends, and then its parent is a JVM or init.
+    let could_be_wrapper = |index: usize| {
+        forest.is_detached(index)
+            || forest.parent(index).is_some_and(|parent| processes[parent].threads > 1)
+            || forest.children(index).any(|child| processes[child].leads_session())
+    };
+    let is_landmark = |&index: &usize| match processes[index].name.as_str() {
+        "java" => true,
+        name => is_executor_name(name) || (is_shell(name) && could_be_wrapper(index)),
+    };
+    (0..processes.len()).filter(is_landmark).map(|index| (index, Parts::COMMAND)).collect()
+}
+
+/// Where an id can show: around each wrapper, and in every process that the tree does not account for.
+pub fn surroundings(facts: &Facts, forest: &Forest) -> List {
+    let processes = &facts.processes;
+    let mut list = List::new();
+    for index in claims::candidates(facts, forest) {
+        let Kind::Wrapper { runtime, .. } = processes[index].kind() else {
+            list.push((index, Parts::ENV | Parts::PLACES));
+            continue;
+        };
+        let parent = forest.parent(index);
+        let is_under_jvm = parent.is_some_and(|parent| processes[parent].kind().is_jvm());
+        list.push((index, if is_under_jvm && !runtime.is_sandbox() { Parts::UID } else { EVERYTHING - Parts::ENV }));
+        list.extend(
+            parent
+                .filter(|&parent| is_under_jvm || processes[parent].pid != Pid::INIT)
+                .map(|parent| (parent, EVERYTHING)),
+        );
+        for child in forest.children(index) {
+            list.push((child, Parts::ENV));
+            list.extend(forest.children(child).filter(|_| runtime.is_sandbox()).map(|payload| (payload, Parts::ENV)));
+        }
+    }
+    list.extend(
+        (0..processes.len())
+            .filter(|&index| *processes[index].kind() == Kind::NodeManager)
+            .map(|index| (index, EVERYTHING)),
+    );
+    list
+}
+
+/// What it takes to test those who named a container, and those who share a session with them.
+pub fn credentials(facts: &Facts, forest: &Forest) -> List {
+    let processes = &facts.processes;
+    let names_one = |process: &Process| {
+        let traces = process.traces();
+        process.env.is_some() || traces.cwd.is_some() || traces.stream.is_some() || traces.cgroup.is_some()
+    };
+    let candidates = claims::candidates(facts, forest);
+    let (wrappers, others): (Vec<usize>, Vec<usize>) =
+        candidates.into_iter().partition(|&index| processes[index].kind().is_wrapper());
+    let sessions: FxHashSet<Pid> =
+        others.iter().map(|&index| &processes[index]).filter(|it| names_one(it)).map(|it| it.sid).collect();
+    let mut list: List = (others.into_iter().filter(|&index| sessions.contains(&processes[index].sid)))
+        .map(|index| (index, if names_one(&processes[index]) { EVERYTHING } else { Parts::UID }))
+        .collect();
+
+    // Under a NodeManager in an image, the pid files hold the image's numbers.
+    let is_nested = |index: usize| processes[index].pid_namespace().is_some();
+    for wrapper in
+        wrappers.into_iter().filter(|&wrapper| is_nested(wrapper) || forest.parent(wrapper).is_some_and(is_nested))
+    {
+        list.extend(forest.children(wrapper).map(|child| (child, Parts::ORIGIN)));
+    }
+    list
+}
+
+/// What the report shows of each member and, where there is trouble, what dates and explains it.
+pub fn members(facts: &Facts, launches: &[Launch], checks: &Checks) -> List {
+    /// A launch's first few processes have the same cwd and cgroup as its thousands.
+    const MOST_EXAMINED: usize = 16;
+    let mut list = List::new();
+    for launch in launches {
+        let is_troubled = Verdict::of(&Standing::of(facts, launch)).status != Status::Running;
+        for (rank, member) in launch.members.iter().enumerate() {
+            let mut parts = Parts::COMMAND | Parts::UID;
+            parts.set(Parts::PLACES, is_troubled && rank < MOST_EXAMINED);
+            parts.set(Parts::SHUTDOWN, is_troubled && facts.processes[member.process].kind().is_jvm());
+            list.push((member.process, parts));
+        }
+    }
+    let in_doubt = facts
+        .node_managers
+        .iter()
+        .filter(|manager| checks.include(manager.pid) || matches!(manager.rest, Rest::Silent(_)));
+    list.extend(in_doubt.filter_map(|manager| facts.index_of(manager.pid)).map(|index| (index, Parts::SHUTDOWN)));
+    list
+}

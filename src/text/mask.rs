@@ -1,0 +1,245 @@
+//! Hiding secrets in command lines.
+//!
+//! A password can sit behind any key, so the value of a `key=value` is shown only when its key or its shape says that
+//! it is harmless. A word on its own is shown unless the words before it announce a secret.
+
+const MASK: &str = "****";
+
+/// How deep shell commands quoted inside arguments are opened.
+const DEEPEST: usize = 4;
+
+/// A key that holds one of these names a secret.
+const SECRET_PARTS: &[&str] = &[
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "credential",
+    "auth",
+    "key",
+    "signature",
+    "cookie",
+    "private",
+    "jaas",
+    "bearer",
+];
+
+/// A key whose last word is one of these names a secret. They are too short to look for inside words.
+const SECRET_WORDS: &[&str] = &["p", "pw", "pin", "otp", "sig", "sas", "sk", "ak", "cred", "creds", "basic"];
+
+/// A key whose last word is one of these names a setting, unless it also names a secret.
+const HARMLESS_WORDS: &[&str] = &[
+    "address",
+    "class",
+    "configuration",
+    "configurationfile",
+    "dir",
+    "dirs",
+    "encoding",
+    "file",
+    "filesize",
+    "host",
+    "hostname",
+    "id",
+    "level",
+    "logfile",
+    "logger",
+    "mode",
+    "name",
+    "path",
+    "port",
+    "queue",
+    "size",
+    "timezone",
+    "tmpdir",
+    "user",
+    "username",
+    "version",
+];
+
+/// The arguments as one line, with every secret replaced by `****`.
+pub fn command_line<S: AsRef<str>>(arguments: &[S]) -> String {
+    words(arguments, 0)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Expect {
+    Anything,
+    Secret,
+    /// Spark passes each of an application's own arguments after an `--arg`.
+    ApplicationArgument,
+    /// `-u name:password`, as curl takes it.
+    Login,
+}
+
+fn words<S: AsRef<str>>(words: &[S], depth: usize) -> String {
+    let mut expect = Expect::Anything;
+    let mut shown = Vec::with_capacity(words.len());
+    for word in words.iter().map(AsRef::as_ref) {
+        if word == "--arg" {
+            if expect != Expect::Secret {
+                expect = Expect::ApplicationArgument;
+            }
+            shown.push(word.to_owned());
+            continue;
+        }
+        let is_option = word.starts_with('-');
+        shown.push(match expect {
+            Expect::Secret => MASK.to_owned(),
+            Expect::ApplicationArgument if !is_option && !is_harmless_value(word) => MASK.to_owned(),
+            Expect::Login if word.contains(':') => MASK.to_owned(),
+            _ => one_word(word, depth),
+        });
+        expect = match word {
+            "-u" | "--user" => Expect::Login,
+            _ if announces_secret(word) => Expect::Secret,
+            _ => Expect::Anything,
+        };
+    }
+    shown.join(" ")
+}
+
+/// `--password`, `password:`, `password=`, `=` after those, or `Bearer`.
+fn announces_secret(word: &str) -> bool {
+    let key = word.trim_end_matches([':', '=']);
+    let is_bare_key = !key.contains(['=', '/']) && !key.contains(char::is_whitespace) && !key.starts_with("-XX:");
+    word == "=" || (is_bare_key && (word.starts_with('-') || key != word || !key.contains('.')) && is_secret_key(key))
+}
+
+fn one_word(word: &str, depth: usize) -> String {
+    let assignment = word.split_once('=').filter(|(key, _)| key.chars().all(is_key_char));
+    if let Some((key, value)) = assignment {
+        let value = if is_secret_key(key) {
+            MASK.to_owned()
+        } else if value.contains("://") && !value.contains(char::is_whitespace) {
+            one_value(value)
+        } else if key.starts_with("-XX:") || HARMLESS_WORDS.contains(&last_word(key).as_str()) {
+            if depth < DEEPEST { one_word(value, depth + 1) } else { MASK.to_owned() }
+        } else if is_harmless_value(value) {
+            value.to_owned()
+        } else {
+            MASK.to_owned()
+        };
+        return format!("{key}={value}");
+    }
+    if word.contains(char::is_whitespace) {
+        // A shell command such as the one after `bash -c`. If its quotes do not pair up, nothing says where a secret ends.
+        return match shlex::split(word).filter(|_| depth < DEEPEST) {
+            Some(inner) => format!("'{}'", words(&inner, depth + 1)),
+            None => MASK.to_owned(),
+        };
+    }
+    // MySQL's `-pSECRET`.
+    if word.strip_prefix("-p").is_some_and(|rest| !rest.chars().all(|c| c.is_ascii_lowercase() || c == '-')) {
+        return format!("-p{MASK}");
+    }
+    one_value(word)
+}
+
+/// A word with no spaces: a URL, a JDBC string, a piece of JSON, or just a word.
+fn one_value(value: &str) -> String {
+    let mut value = value.to_owned();
+    if let Some(at) = value.rfind('@') {
+        // `scheme://name:password@host`, and Oracle's `jdbc:oracle:thin:name/password@host`.
+        let login = value[..at]
+            .find("://")
+            .map(|scheme| scheme + 3)
+            .or_else(|| value[..at].find([':', '/']).map(|end| end + 1));
+        if let Some(start) = login {
+            value.replace_range(start..at, MASK);
+        }
+    }
+    // Nothing says where a parameter's value ends when it may hold the separator, so the rest goes with it.
+    let mut key_start = 0;
+    for (index, c) in value.char_indices() {
+        let key = value[key_start..index].trim_end_matches(['"', '\'', '\\']);
+        if (c == '=' && !HARMLESS_WORDS.contains(&last_word(key).as_str()))
+            || (matches!(c, ':' | '=') && is_secret_key(key))
+        {
+            return format!("{}{MASK}", &value[..=index]);
+        }
+        if matches!(c, ':' | '=' | '/' | '?' | '&' | ';' | ',') {
+            key_start = index + 1;
+        }
+    }
+    value
+}
+
+fn is_key_char(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ':' | '+')
+}
+
+fn last_word(key: &str) -> String {
+    let key = key.strip_prefix("-D").unwrap_or(key);
+    key.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(key).to_lowercase()
+}
+
+fn is_secret_key(key: &str) -> bool {
+    let lower = key.to_lowercase();
+    SECRET_PARTS.iter().any(|part| lower.contains(part)) || SECRET_WORDS.contains(&last_word(key).as_str())
+}
+
+/// A switch, a small number, a size or a plain path.
+fn is_harmless_value(value: &str) -> bool {
+    let number = value.trim_end_matches(['b', 'k', 'm', 'g', 'K', 'M', 'G', 's']);
+    let is_digits = number.bytes().all(|byte| byte.is_ascii_digit());
+    let is_path = value.starts_with('/')
+        && value.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "/._-".contains(c));
+    matches!(value, "" | "true" | "false")
+        || is_path
+        || (is_digits && !number.is_empty() && (number.len() <= 5 || number != value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_in_every_form() {
+        let cases: &[&[&str]] = &[
+            &["-Ddb.password=hunter2"],
+            &["-Dinnocent=hunter2"],
+            &["-Ddb.pw=1 hunter2"],
+            &["-D", "fs.s3a.secret.key=hunter2"],
+            &["--password", "hunter2"],
+            &["--password", "-hunter2"],
+            &["--token=hunter2"],
+            &["--conf", "spark.hadoop.x=hunter2"],
+            &["-p", "hunter2"],
+            &["-phunter2"],
+            &["-u", "etl:hunter2"],
+            &["--arg", "hunter2"],
+            &["--arg", "--password", "--arg", "12345", "--arg", "hunter2"],
+            &["https://etl:hunter2@db/x"],
+            &["https://etl:a@hunter2/b@db/x"],
+            &["-Durl=jdbc:mysql://db/x?user=a&password=a&hunter2"],
+            &["https://blob/x?sv=1&sig=hunter2"],
+            &["jdbc:oracle:thin:etl/hunter2@db"],
+            &["jdbc:sqlserver://db;pwd=hunter2"],
+            &[r#"{"password":"hunter2"}"#],
+            &[r#"{"password": "hunter2"}"#],
+            &["-H", "Authorization: Bearer hunter2"],
+            &["-c", "java -Dpassword='a hunter2' Main 1>/log/stdout"],
+            &["-c", "java '-Dx=a hunter2' --secret \"b hunter2\""],
+            &["-c", "PGPASSWORD=hunter2 psql"],
+            &["-c", "java --password 'hunter2"],
+            &["-c", "sh -c \"run --password hunter2\""],
+            &["-c", "set password = hunter2"],
+            &["-Dapp.name=x --password hunter2"],
+            &["-XX:OnError=notify --token hunter2"],
+            &["-javaagent:/a.jar=license=hunter2"],
+        ];
+        for arguments in cases {
+            let shown = command_line(arguments);
+            assert!(!shown.contains("hunter2") && shown.contains(MASK), "{arguments:?} gave {shown}");
+        }
+    }
+
+    #[test]
+    fn what_an_operator_needs_stays() {
+        let line = "java -Xmx820m -XX:MaxMetaspaceSize=256m -Djava.io.tmpdir=/data/tmp -Dhadoop.root.logger=INFO,CLA \
+                    -Djava.net.preferIPv4Stack=true org.apache.hadoop.mapred.YarnChild 10.0.0.1 40123 --class a.KeyCount \
+                    --app-id application_1_0002 hdfs://nn:8020/in 1>/log/stdout";
+        assert_eq!(command_line(&line.split(' ').collect::<Vec<_>>()), line);
+    }
+}

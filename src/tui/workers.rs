@@ -1,0 +1,128 @@
+//! The threads that scan, look closer and kill, so that nothing slow stands between a key and its frame.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::Builder;
+use std::time::{Duration, Instant};
+
+use super::app::{Message, Work};
+use crate::collect::closeup;
+use crate::collect::guard::Guard;
+use crate::collect::proc_dir::ProcDir;
+use crate::ids::Identity;
+use crate::kill::plan::Plan;
+use crate::kill::{self, Controls, Settings, thread_dump};
+use crate::scan::{self, Checks, Scanner};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const CLOSEUP_REFRESH: Duration = Duration::from_secs(5);
+
+/// Empty for saved reports, where there is no host to work on.
+pub struct Workers(Option<Host>);
+
+struct Host {
+    options: scan::Options,
+    proc: Arc<ProcDir>,
+    messages: Sender<Message>,
+    subjects: Sender<Vec<Identity>>,
+    controls: Controls,
+}
+
+impl Workers {
+    pub fn start(options: Option<scan::Options>, messages: Sender<Message>) -> Result<Workers, Box<dyn Error>> {
+        let Some(options) = options else { return Ok(Workers(None)) };
+        let scanner = Scanner::new(options.clone())?;
+        let (subjects, requests) = mpsc::channel();
+        let host =
+            Host { proc: scanner.proc(), options, messages: messages.clone(), subjects, controls: Controls::default() };
+        let (proc, timeout, closeups) = (scanner.proc(), host.options.timeout, messages.clone());
+        Builder::new().spawn(move || keep_scanning(scanner, &messages))?;
+        Builder::new().spawn(move || keep_looking(&proc, timeout, &requests, &closeups))?;
+        Ok(Workers(Some(host)))
+    }
+
+    pub fn begin(&mut self, work: Work) {
+        let Some(host) = &mut self.0 else { return };
+        match work {
+            Work::LookAt(subjects) => drop(host.subjects.send(subjects)),
+            Work::SkipGrace => host.controls.skip_grace.store(true, Relaxed),
+            Work::Interrupt => host.controls.interrupt.store(true, Relaxed),
+            Work::Kill { plan, grace } => {
+                host.controls = Controls::default();
+                let (options, controls, messages) =
+                    (host.options.clone(), host.controls.clone(), host.messages.clone());
+                host.once(
+                    move || Message::Killed(carry_out(plan, grace, options, &controls, &messages)),
+                    |error| Message::Killed(Err(error)),
+                );
+            }
+            Work::DumpThreads(jvms) => {
+                let proc = host.proc.clone();
+                let dump = move || {
+                    thread_dump::take(&proc, &jvms, &std::env::temp_dir()).iter().map(|dump| dump.sentence()).collect()
+                };
+                host.once(move || Message::Dumped(dump()), |error| Message::Dumped(vec![error]));
+            }
+        }
+    }
+}
+
+impl Host {
+    fn once(&self, work: impl FnOnce() -> Message + Send + 'static, failure: impl FnOnce(String) -> Message) {
+        let messages = self.messages.clone();
+        // A send fails only when the UI has gone.
+        if let Err(error) = Builder::new().spawn(move || drop(messages.send(work()))) {
+            let _ = self.messages.send(failure(format!("cannot start a thread: {error}")));
+        }
+    }
+}
+
+fn carry_out(
+    plan: Plan,
+    grace: Duration,
+    options: scan::Options,
+    controls: &Controls,
+    messages: &Sender<Message>,
+) -> Result<Plan, String> {
+    let announce = |phase| drop(messages.send(Message::Killing(phase)));
+    Scanner::new(scan::Options { checks: Checks::None, ..options })
+        .and_then(|mut scanner| {
+            kill::execute(plan, &mut scanner, &Settings { grace, thread_dumps: None }, controls, announce)
+        })
+        .map_err(|error| error.to_string())
+}
+
+fn keep_scanning(mut scanner: Scanner, messages: &Sender<Message>) {
+    let mut report = scanner.scan();
+    let mut began = Instant::now();
+    while messages.send(Message::Scanned(report.map(Box::new).map_err(|error| error.to_string()))).is_ok() {
+        // A slow scan still leaves the host half of the time.
+        std::thread::sleep(REFRESH.saturating_sub(began.elapsed()).max(REFRESH / 2));
+        began = Instant::now();
+        report = scanner.refresh();
+    }
+}
+
+fn keep_looking(
+    proc: &Arc<ProcDir>,
+    timeout: Duration,
+    requests: &Receiver<Vec<Identity>>,
+    messages: &Sender<Message>,
+) {
+    let mut guard = Guard::new(timeout);
+    let mut subjects = Vec::new();
+    loop {
+        match requests.recv_timeout(CLOSEUP_REFRESH) {
+            Ok(first) => subjects = requests.try_iter().last().unwrap_or(first),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        guard.restart(timeout);
+        let closeups = closeup::read(proc.clone(), &subjects, &guard);
+        if messages.send(Message::Looked { subjects: subjects.clone(), closeups }).is_err() {
+            return;
+        }
+    }
+}

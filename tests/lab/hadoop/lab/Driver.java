@@ -1,0 +1,54 @@
+package lab;
+
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.util.Collections;
+
+import org.apache.hadoop.util.ToolRunner;
+import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
+import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
+import org.apache.hadoop.yarn.api.records.NodeState;
+import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.client.api.YarnClient;
+import org.apache.hadoop.yarn.client.cli.ApplicationCLI;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.util.ConverterUtils;
+
+/** A YARN client that takes one order a line and answers each with a line, to save starting a JVM for each. */
+@SuppressWarnings("deprecation")
+public class Driver {
+  public static void main(String[] arguments) throws Exception {
+    YarnClient client = YarnClient.createYarnClient();
+    client.init(new YarnConfiguration());
+    client.start();
+    BufferedReader orders = new BufferedReader(new InputStreamReader(System.in));
+    for (String line; (line = orders.readLine()) != null; ) {
+      String[] order = line.split(" ", 2);
+      System.out.println(carryOut(client, order[0], order[1]));
+    }
+  }
+
+  private static Object carryOut(YarnClient client, String verb, String object) throws Exception {
+    switch (verb) {
+      case "nodes":
+        return client.getNodeReports(NodeState.valueOf(object)).size();
+      case "state":
+        return client.getApplicationReport(ConverterUtils.toApplicationId(object)).getYarnApplicationState();
+      case "kill":
+        // The class behind `yarn application -kill`.
+        ApplicationCLI cli = new ApplicationCLI();
+        cli.setSysOutPrintStream(System.err);
+        cli.setSysErrPrintStream(System.err);
+        return ToolRunner.run(cli, new String[] {"application", "-kill", object});
+      case "submit":
+        ApplicationSubmissionContext context = client.createApplication().getApplicationSubmissionContext();
+        context.setApplicationName("sleeper");
+        context.setResource(Resource.newInstance(256, 1));
+        context.setAMContainerSpec(ContainerLaunchContext.newInstance(
+            Collections.emptyMap(), Collections.emptyMap(), Collections.singletonList(object), null, null, null));
+        return client.submitApplication(context);
+      default:
+        throw new IllegalArgumentException(verb);
+    }
+  }
+}

@@ -1,0 +1,91 @@
+//! A stand-in NodeManager: it starts what it is told to, and answers REST from the files in its state folder.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use super::{number, rest, setting, spawn};
+
+pub fn serve(state: PathBuf) {
+    if setting("own-network").is_some() {
+        crate::sandbox::bring_up_loopback();
+    }
+    let uid = number("uid").unwrap() as u32;
+    // SAFETY: plain system calls. The saved uid 0 stands in for the setuid bit of `container-executor`.
+    unsafe {
+        if libc::geteuid() != uid {
+            assert_eq!(libc::setresuid(uid, uid, 0), 0);
+            libc::prctl(libc::PR_SET_DUMPABLE, 1);
+        }
+        let mut reap: libc::sigaction = std::mem::zeroed();
+        reap.sa_flags = libc::SA_NOCLDWAIT;
+        libc::sigaction(libc::SIGCHLD, &reap, std::ptr::null_mut());
+    }
+
+    let _ = fs::remove_file(state.join("control"));
+    let control = UnixListener::bind(state.join("control")).unwrap();
+    spawn("launcher", move || {
+        control.incoming().for_each(|order| start(serde_json::from_reader(order.unwrap()).unwrap()))
+    });
+
+    // As on the real one, the REST port is not the first that it opens.
+    let rpc = TcpListener::bind("127.0.0.1:0").unwrap();
+    spawn("rpc", move || rpc.incoming().for_each(drop));
+    let web = TcpListener::bind(("0.0.0.0", number("port").unwrap() as u16)).unwrap();
+    spawn("web", move || {
+        for stream in web.incoming().flatten() {
+            let state = state.clone();
+            spawn("handler", move || drop(converse(&stream, &state)));
+        }
+    });
+}
+
+#[expect(clippy::zombie_processes, reason = "SA_NOCLDWAIT reaps them")]
+fn start(order: Value) {
+    let argv: Vec<&str> = order["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
+    let mut command = Command::new(argv[0]);
+    command.args(&argv[1..]).env_clear().env("PATH", crate::sandbox::PATH).current_dir(order["cwd"].as_str().unwrap());
+    if order["as_root"] == true {
+        // SAFETY: between fork and exec this only makes a system call.
+        unsafe {
+            command
+                .pre_exec(|| if libc::setresuid(0, 0, 0) == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) })
+        };
+    }
+    command.stdin(Stdio::null()).spawn().unwrap();
+}
+
+fn converse(mut stream: &TcpStream, state: &Path) -> std::io::Result<()> {
+    let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
+    while let Some(request) = lines.next() {
+        lines.by_ref().take_while(|header| !header.is_empty()).for_each(drop);
+        let path = request.split(' ').nth(1).unwrap_or_default();
+        fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(state.join("requests"))?
+            .write_all(format!("{path}\n").as_bytes())?;
+        let id = path.strip_prefix("/ws/v1/node/containers/");
+        let (status, body) = match (fs::read_to_string(state.join("mode")).unwrap_or_default().as_str(), id) {
+            ("hang", _) => rest(),
+            ("kerberos", _) => ("401 Unauthorized\r\nWWW-Authenticate: Negotiate", String::new()),
+            ("redirect", _) => ("307 Temporary Redirect\r\nLocation: http://127.0.0.1:9999/", String::new()),
+            ("foreign", _) => ("404 Not Found", "<html>Not Found</html>".to_owned()),
+            (_, None) => ("200 OK", json!({"nodeInfo": {"nodeHealthy": true}}).to_string()),
+            (_, Some(id)) => match fs::read_to_string(state.join(id)) {
+                Ok(container_state) => {
+                    ("200 OK", json!({"container": {"id": id, "state": container_state}}).to_string())
+                }
+                Err(_) => ("404 Not Found", json!({"RemoteException": {"exception": "NotFoundException"}}).to_string()),
+            },
+        };
+        stream.write_all(format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! The parts of a real host that tests need: cgroups, a system log, an old kernel and a stalled mount.
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixDatagram;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::mount::{MountFlags, mount};
+
+use crate::process::{Signal, wait_until};
+use crate::sandbox::{Account, Sandbox};
+
+#[derive(Clone, Copy, Debug)]
+pub enum CgroupVersion {
+    V1,
+    V2,
+}
+
+/// A stand-in for `/hadoop-yarn`. No namespace holds cgroups, so dropping it empties and removes them.
+pub struct Cgroups<'a> {
+    sandbox: &'a Sandbox,
+    root: PathBuf,
+}
+
+impl Sandbox {
+    pub fn cgroups(&self, version: CgroupVersion) -> Cgroups<'_> {
+        let mount_point = self.folder(&format!("cgroup-{version:?}"));
+        match version {
+            CgroupVersion::V1 => mount("lab", &mount_point, "cgroup", MountFlags::empty(), c"none,name=yreap-lab"),
+            CgroupVersion::V2 => mount("lab", &mount_point, "cgroup2", MountFlags::empty(), None),
+        }
+        .expect("the kernel can mount cgroups of this version");
+        let unique =
+            fs::read_link("/proc/self/ns/pid").unwrap().to_string_lossy().replace(|c: char| !c.is_ascii_digit(), "");
+        Cgroups { sandbox: self, root: mount_point.join(format!("yreap-lab-{unique}")) }
+    }
+
+    pub fn system_log(&self) -> SystemLog {
+        let socket = UnixDatagram::bind("/dev/log").unwrap();
+        socket.set_nonblocking(true).unwrap();
+        SystemLog(socket)
+    }
+
+    /// Every access below `path` waits, though KILL ends the wait, as on a hard NFS mount whose server has gone.
+    pub fn stall(&self, path: &Path) -> File {
+        let device = File::options().read(true).write(true).open("/dev/fuse").expect("the kernel has FUSE");
+        let options =
+            CString::new(format!("fd={},rootmode=40755,user_id=0,group_id=0,allow_other", device.as_raw_fd())).unwrap();
+        mount("lab", path, "fuse", MountFlags::empty(), &*options).unwrap();
+        device
+    }
+
+    /// Like `stall`, but a request is taken and never answered, and not even KILL ends that wait.
+    ///
+    /// `provoke` must make some process access the mount. Dropping the result frees that process.
+    pub fn stall_for_good(&self, path: &Path, provoke: impl FnOnce()) -> File {
+        let mut device = self.stall(path);
+        let mut request = vec![0; 1 << 20];
+        assert!(device.read(&mut request).unwrap() > 0);
+        // The reply to FUSE_INIT: length, no error, the request's number, then protocol 7.22 with no features.
+        let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>();
+        device.write_all(&[words(&[40, 0]), request[8..16].to_vec(), words(&[7, 22, 0, 0, 0, 4096])].concat()).unwrap();
+        provoke();
+        assert!(device.read(&mut request).unwrap() > 0);
+        device
+    }
+}
+
+impl Cgroups<'_> {
+    pub fn make(&self, name: &str, owner: Account) -> PathBuf {
+        let folder = self.root.join(name);
+        fs::create_dir_all(&folder).unwrap();
+        std::os::unix::fs::chown(&folder, Some(owner.uid), None).unwrap();
+        folder
+    }
+
+    fn remove(&self, folder: &Path) {
+        for entry in folder.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir()) {
+            self.remove(&entry.path());
+        }
+        wait_until("a cgroup to empty", || {
+            let pids = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();
+            pids.lines().for_each(|pid| self.sandbox.signal(pid.parse().unwrap(), Signal::KILL));
+            fs::remove_dir(folder).is_ok() || !folder.exists()
+        });
+    }
+}
+
+impl Drop for Cgroups<'_> {
+    fn drop(&mut self) {
+        self.remove(&self.root);
+    }
+}
+
+pub struct SystemLog(UnixDatagram);
+
+impl SystemLog {
+    /// The messages since the last call.
+    pub fn take(&self) -> Vec<String> {
+        let mut bytes = [0; 8192];
+        std::iter::from_fn(|| {
+            self.0.recv(&mut bytes).ok().map(|length| String::from_utf8(bytes[..length].to_vec()).unwrap())
+        })
+        .collect()
+    }
+}
+
+/// Makes the pidfd system calls fail as they do before Linux 5.1.
+pub fn without_pidfd(command: &mut Command) -> &mut Command {
+    let step = |code: u32, k: u32, jt: u8| libc::sock_filter { code: code as u16, jt, jf: 0, k };
+    let mut filter = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_pidfd_open as u32, 2),
+        step(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_pidfd_send_signal as u32, 1),
+        step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+        step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+    ];
+    // SAFETY: between fork and exec this only makes system calls, on a filter that the closure owns.
+    unsafe {
+        command.pre_exec(move || {
+            let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+            libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program);
+            let is_missing =
+                rustix::process::pidfd_open(rustix::process::getpid(), rustix::process::PidfdFlags::empty()).is_err();
+            if is_missing { Ok(()) } else { Err(std::io::ErrorKind::Unsupported.into()) }
+        })
+    }
+}

@@ -1,0 +1,21 @@
+//! Staging for the tests, the benchmark and the practice node.
+//!
+//! Whatever starts a process or sends a signal needs a [`Sandbox`], which exists only inside private namespaces.
+
+mod actor;
+pub mod faults;
+pub mod hadoop;
+pub mod incident;
+pub mod job;
+pub mod process;
+pub mod sandbox;
+pub mod suite;
+pub mod terminal;
+pub mod worker;
+pub mod yreap;
+
+pub use job::{Container, Executor, Job};
+pub use process::{Pid, wait_until};
+pub use sandbox::{Account, Sandbox};
+pub use terminal::Terminal;
+pub use worker::{Site, Worker};

@@ -67,6 +67,11 @@ impl Kind {
         matches!(self, Kind::Wrapper { .. })
     }
 
+    /// A session process before it runs the launch script. `container-executor`'s still has its parent's arguments.
+    pub fn is_before_launch(&self) -> bool {
+        matches!(self, Kind::SessionScript | Kind::Wrapper { .. })
+    }
+
     pub fn main_class(&self) -> Option<&str> {
         match self {
             Kind::Jvm { main_class } => main_class.as_deref(),

@@ -222,7 +222,7 @@ impl Run<'_> {
             // With no session to tell launches apart, the key could by now be a later launch's.
             let is_same = |fresh: &Entry| {
                 fresh.consent != Consent::ForcedWeak
-                    && (fresh.live.key.anchor.is_some() || fresh.consent <= Consent::Named)
+                    && (fresh.session_id.or(fresh.live.key.lone_wrapper).is_some() || fresh.consent <= Consent::Named)
             };
             match hunt.entry.find_in(&report).and_then(Entry::of).filter(is_same) {
                 Some(fresh) => found |= hunt.merge(fresh),

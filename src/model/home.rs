@@ -184,7 +184,12 @@ impl<'a> Estates<'a> {
         let process = &self.facts.processes[claim.process];
 
         // An image sees its work dir but not `nmPrivate`, so its paths are looked up where the NodeManagers are.
-        let views = [claim.mounts].into_iter().chain(self.estates.iter().map(|estate| estate.mounts)).chain([None]);
+        // One that belongs to root, in the image of a job that is not root, is only a mount point.
+        let own_disk = claim.work_disk.as_deref().and_then(|path| self.disk(claim.mounts, path));
+        let is_mount_point =
+            own_disk.is_some_and(|disk| disks[disk].owner == Some(Uid::ROOT)) && process.uid != Some(Uid::ROOT);
+        let own_view = Some(claim.mounts).filter(|mounts| mounts.is_none() || !is_mount_point);
+        let views = own_view.into_iter().chain(self.estates.iter().map(|estate| estate.mounts)).chain([None]);
         let work_disk = claim.work_disk.as_deref().and_then(|path| {
             views.filter_map(|mounts| self.disk(mounts, path)).find(|&disk| disks[disk].owner.is_some())
         });

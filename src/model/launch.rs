@@ -46,8 +46,13 @@ pub enum PidFileSays {
 
 impl Launch {
     pub fn key(&self, facts: &Facts) -> LaunchKey {
-        let anchor = self.session.or(self.wrapper.map(|wrapper| facts.processes[wrapper].pid));
-        LaunchKey { id: self.id, owner: self.home.owner, anchor }
+        let lone_wrapper = self.wrapper.filter(|_| self.session.is_none()).map(|wrapper| facts.processes[wrapper].pid);
+        LaunchKey { id: self.id, owner: self.home.owner, session: self.session, lone_wrapper }
+    }
+
+    /// Among the launches of one id, the current one has the greatest.
+    pub fn currency(&self) -> impl Ord + use<> {
+        (self.wrapper.is_some(), self.start)
     }
 
     pub fn is_weak(&self) -> bool {

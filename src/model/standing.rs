@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::CLOCK_SLACK;
 use super::home::Keeper;
 use super::launch::{Launch, PidFileSays};
-use crate::facts::{Answer, Config, Facts, Kind, Presence, Process, Rest, Runtime};
+use crate::facts::{Answer, Config, Facts, Presence, Process, Rest, Runtime};
 
 #[derive(Clone, Debug)]
 pub struct Standing<'a> {
@@ -119,7 +119,7 @@ fn answer<'a>(facts: &'a Facts, launch: &Launch) -> Option<&'a Answer> {
 fn is_starting(facts: &Facts, launch: &Launch) -> bool {
     let Some(leader) = launch.leader.map(|leader| &facts.processes[leader]) else { return launch.session.is_none() };
     let has_run_launch_script = |process: &Process| process.env.as_ref().is_some_and(|env| env.jvm_pid.is_some());
-    let is_before_exec = matches!(leader.kind(), Kind::SessionScript | Kind::Wrapper { .. });
+
     // An image's pid file is written from outside, some time after the payload has started.
     let awaits_pid_file = launch.runtime(facts).is_some_and(Runtime::is_sandbox)
         && launch.pid_file != PidFileSays::ThisLaunch
@@ -127,5 +127,5 @@ fn is_starting(facts: &Facts, launch: &Launch) -> bool {
             .home
             .folder_changed(facts, launch.id)
             .is_some_and(|changed| changed < facts.time_of(leader.start) + CLOCK_SLACK);
-    is_before_exec || awaits_pid_file || (!leader.leads_session() && !has_run_launch_script(leader))
+    leader.kind().is_before_launch() || awaits_pid_file || (!leader.leads_session() && !has_run_launch_script(leader))
 }

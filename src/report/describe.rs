@@ -66,17 +66,21 @@ pub fn emptiness(report: &Report) -> Option<&'static str> {
     })
 }
 
+/// The id, and the reason by the name that the docs explain it under.
+pub fn title(container: &Container) -> String {
+    container.reason.map_or_else(|| container.id.to_string(), |reason| format!("{} ({reason})", container.id))
+}
+
 pub fn verdict(container: &Container, now: Timestamp) -> String {
     let mut status = container.status.to_string();
     status[..1].make_ascii_uppercase();
-    let reason = container.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     let duration = container.since.map(|since| format!(" for {}", human::age(since, now))).unwrap_or_default();
-    format!("{status}{duration}{reason}. {}", container.verdict)
+    format!("{status}{duration}. {}", container.verdict)
 }
 
 /// Whose it is and what it runs.
 pub fn ownership(container: &Container) -> String {
-    let role = (container.application_master == Some(true)).then_some("application master");
+    let role = (container.application_master == Some(true)).then_some("master");
     let what = [container.framework.as_deref(), role].into_iter().flatten().collect::<Vec<_>>().join(" ");
     let user = container.user.as_deref().unwrap_or("unknown");
     let run_as =

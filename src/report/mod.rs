@@ -203,8 +203,9 @@ pub struct LaunchKey {
     pub id: ContainerId,
     /// Who runs its NodeManager. Anyone can start a process that claims the same id and session.
     pub owner: Option<Uid>,
-    /// The session process, or the wrapper until there is one.
-    pub anchor: Option<Pid>,
+    pub session: Option<Pid>,
+    /// The wrapper, until there is a session.
+    pub lone_wrapper: Option<Pid>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -34,7 +34,7 @@ pub fn render(report: &Report) -> String {
 
 pub(super) fn findings(container: &Container, report: &Report) -> Vec<String> {
     let mut lines = vec![
-        container.id.to_string(),
+        describe::title(container),
         format!("  {}", describe::ownership(container)),
         format!("  {}", describe::verdict(container, report.generated_at)),
     ];

@@ -52,7 +52,7 @@ pub fn surroundings(facts: &Facts, forest: &Forest) -> List {
                 .map(|parent| (parent, EVERYTHING)),
         );
         for child in forest.children(index) {
-            list.push((child, Parts::ENV));
+            list.push((child, Parts::COMMAND | Parts::ENV));
             list.extend(forest.children(child).filter(|_| runtime.is_sandbox()).map(|payload| (payload, Parts::ENV)));
         }
     }

@@ -52,6 +52,8 @@ const HARMLESS_WORDS: &[&str] = &[
     "size",
     "timezone",
     "tmpdir",
+    "uri",
+    "url",
     "user",
     "username",
     "version",
@@ -70,6 +72,8 @@ enum Expect {
     ApplicationArgument,
     /// `-u name:password`, as curl takes it.
     Login,
+    /// What follows a shell's `-c`.
+    ShellText,
 }
 
 fn words<S: AsRef<str>>(words: &[S], depth: usize) -> String {
@@ -88,10 +92,12 @@ fn words<S: AsRef<str>>(words: &[S], depth: usize) -> String {
             Expect::Secret => MASK.to_owned(),
             Expect::ApplicationArgument if !is_option && !is_harmless_value(word) => MASK.to_owned(),
             Expect::Login if word.contains(':') => MASK.to_owned(),
+            Expect::ShellText if word.contains(' ') => shell_text(word, depth),
             _ => one_word(word, depth),
         });
         expect = match word {
             "-u" | "--user" => Expect::Login,
+            "-c" => Expect::ShellText,
             _ if announces_secret(word) => Expect::Secret,
             _ => Expect::Anything,
         };
@@ -106,63 +112,63 @@ fn announces_secret(word: &str) -> bool {
     word == "=" || (is_bare_key && (word.starts_with('-') || key != word || !key.contains('.')) && is_secret_key(key))
 }
 
+/// A command line in one argument. If its quotes do not pair up, nothing says where a secret ends.
+fn shell_text(text: &str, depth: usize) -> String {
+    match shlex::split(text).filter(|_| depth < DEEPEST) {
+        Some(inner) => format!("'{}'", words(&inner, depth + 1)),
+        None => MASK.to_owned(),
+    }
+}
+
 fn one_word(word: &str, depth: usize) -> String {
-    let assignment = word.split_once('=').filter(|(key, _)| key.chars().all(is_key_char));
-    if let Some((key, value)) = assignment {
-        let value = if is_secret_key(key) {
-            MASK.to_owned()
-        } else if value.contains("://") && !value.contains(char::is_whitespace) {
-            one_value(value)
-        } else if key.starts_with("-XX:") || HARMLESS_WORDS.contains(&last_word(key).as_str()) {
-            if depth < DEEPEST { one_word(value, depth + 1) } else { MASK.to_owned() }
-        } else if is_harmless_value(value) {
-            value.to_owned()
-        } else {
-            MASK.to_owned()
+    if let Some((key, value)) = word.split_once('=').filter(|(key, _)| key.chars().all(is_key_char)) {
+        let is_setting = key.starts_with("-XX:") || HARMLESS_WORDS.contains(&last_word(key).as_str());
+        let value = match is_secret_key(key) {
+            false if is_setting && depth < DEEPEST => one_word(value, depth + 1),
+            false if is_harmless_value(value) => value.to_owned(),
+            _ => MASK.to_owned(),
         };
         return format!("{key}={value}");
-    }
-    if word.contains(char::is_whitespace) {
-        // A shell command such as the one after `bash -c`. If its quotes do not pair up, nothing says where a secret ends.
-        return match shlex::split(word).filter(|_| depth < DEEPEST) {
-            Some(inner) => format!("'{}'", words(&inner, depth + 1)),
-            None => MASK.to_owned(),
-        };
     }
     // MySQL's `-pSECRET`.
     if word.strip_prefix("-p").is_some_and(|rest| !rest.chars().all(|c| c.is_ascii_lowercase() || c == '-')) {
         return format!("-p{MASK}");
     }
-    one_value(word)
+    // A space can be part of a password, so the word is masked whole before it is taken for several.
+    let masked = one_value(word);
+    if masked.contains(char::is_whitespace) { shell_text(&masked, depth) } else { masked }
 }
 
-/// A word with no spaces: a URL, a JDBC string, a piece of JSON, or just a word.
+/// A URL, a JDBC string, a piece of JSON, or just a word.
 fn one_value(value: &str) -> String {
-    let mut value = value.to_owned();
-    if let Some(at) = value.rfind('@') {
-        // `scheme://name:password@host`, and Oracle's `jdbc:oracle:thin:name/password@host`.
-        let login = value[..at]
-            .find("://")
-            .map(|scheme| scheme + 3)
-            .or_else(|| value[..at].find([':', '/']).map(|end| end + 1));
-        if let Some(start) = login {
-            value.replace_range(start..at, MASK);
-        }
+    // `scheme://name:password@host`, and Oracle's `jdbc:oracle:thin:name/password@host`.
+    let login = value.rfind('@').and_then(|at| {
+        let start =
+            value[..at].find("://").map(|scheme| scheme + 3).or(value[..at].find([':', '/']).map(|end| end + 1));
+        Some(start?..at)
+    });
+    // Nothing says where a parameter's value ends when it may hold any separator, so all the rest goes with it.
+    match (login, first_hidden_parameter(value)) {
+        (Some(login), Some(cut)) if cut <= login.end => format!("{}{MASK}", &value[..cut.min(login.start)]),
+        (Some(login), Some(cut)) => format!("{}{MASK}{}{MASK}", &value[..login.start], &value[login.end..cut]),
+        (Some(login), None) => format!("{}{MASK}{}", &value[..login.start], &value[login.end..]),
+        (None, Some(cut)) => format!("{}{MASK}", &value[..cut]),
+        (None, None) => value.to_owned(),
     }
-    // Nothing says where a parameter's value ends when it may hold the separator, so the rest goes with it.
+}
+
+/// Where the value of the first `key=value` or `"key": value` that must be hidden begins.
+fn first_hidden_parameter(text: &str) -> Option<usize> {
     let mut key_start = 0;
-    for (index, c) in value.char_indices() {
-        let key = value[key_start..index].trim_end_matches(['"', '\'', '\\']);
-        if (c == '=' && !HARMLESS_WORDS.contains(&last_word(key).as_str()))
-            || (matches!(c, ':' | '=') && is_secret_key(key))
-        {
-            return format!("{}{MASK}", &value[..=index]);
-        }
-        if matches!(c, ':' | '=' | '/' | '?' | '&' | ';' | ',') {
-            key_start = index + 1;
-        }
-    }
-    value
+    text.match_indices([':', '=', '/', '?', '&', ';', ',']).find_map(|(index, separator)| {
+        let key = text[std::mem::replace(&mut key_start, index + 1)..index].trim_end_matches(['"', '\'', '\\', ' ']);
+        let is_hidden = match separator {
+            "=" => is_secret_key(key) || !HARMLESS_WORDS.contains(&last_word(key).as_str()),
+            ":" => is_secret_key(key),
+            _ => false,
+        };
+        is_hidden.then_some(index + 1)
+    })
 }
 
 fn is_key_char(c: char) -> bool {
@@ -212,6 +218,8 @@ mod tests {
             &["--arg", "--password", "--arg", "12345", "--arg", "hunter2"],
             &["https://etl:hunter2@db/x"],
             &["https://etl:a@hunter2/b@db/x"],
+            &["https://etl:a hunter2@db/x"],
+            &["jdbc:x://db?password=a@hunter2"],
             &["-Durl=jdbc:mysql://db/x?user=a&password=a&hunter2"],
             &["https://blob/x?sv=1&sig=hunter2"],
             &["jdbc:oracle:thin:etl/hunter2@db"],

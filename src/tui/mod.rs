@@ -13,7 +13,7 @@ use std::error::Error;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-pub use app::{App, Effect, Message, Powers};
+pub use app::{App, Effect, Message, Powers, Work};
 pub use theme::Theme;
 pub use update::update;
 pub use view::view;

@@ -219,10 +219,7 @@ impl Outline {
             let is_it = |it: &Container| {
                 launch_key(it) == launch
                     || (it.id == launch.id
-                        && it
-                            .processes
-                            .first()
-                            .is_some_and(|first| first.role == Role::Wrapper && Some(first.pid) == launch.anchor))
+                        && it.processes.first().is_some_and(|first| Some(first.pid) == launch.lone_wrapper))
             };
             self.rows.iter().position(|row| row.host == host && self.container(row).is_some_and(is_it))
         };
@@ -287,8 +284,12 @@ impl Outline {
 
 /// A saved report has no keys, but it never changes, so any process of the launch will do.
 fn launch_key(container: &Container) -> LaunchKey {
-    let saved =
-        || LaunchKey { id: container.id, owner: None, anchor: container.processes.first().map(|process| process.pid) };
+    let saved = || LaunchKey {
+        id: container.id,
+        owner: None,
+        session: container.processes.first().map(|process| process.pid),
+        lone_wrapper: None,
+    };
     container.live.as_ref().map_or_else(saved, |live| live.key)
 }
 

@@ -14,7 +14,9 @@ impl Sorting<'_> {
         if !who.is_genuine_wrapper(runtime, self.forest) {
             return;
         }
-        let session = self.session_of_wrapper(who, runtime);
+        // Two wrappers can read the same pid file, and only one can be that session's.
+        let is_free = |&pid: &Pid| self.kin(who).all(|launch| self.launches[launch].session != Some(pid));
+        let session = self.session_of_wrapper(who, runtime).filter(is_free);
         let leader = session.and_then(|pid| self.living(pid));
         let launch = self.open(who, session, leader);
         self.launches[launch].wrapper = Some(who.claim.process);
@@ -35,7 +37,8 @@ impl Sorting<'_> {
         let fresh = named.filter(|&(_, written)| who.started_by(written) && written < self.facts.now);
         if !runtime.is_sandbox() {
             let child = children().find(|child| Some(child.pid) == named.map(|(pid, _)| pid));
-            let child = child.or_else(|| children().find(|child| child.leads_session()));
+            let child =
+                child.or_else(|| children().find(|child| child.leads_session() || child.kind().is_before_launch()));
             let dead = fresh.map(|(pid, _)| pid).filter(|&pid| self.living(pid).is_none());
             return child.map(|child| child.pid).or(dead).or_else(|| Some(children().next()?.pid));
         }
@@ -150,7 +153,7 @@ impl Sorting<'_> {
                 owner.is_some_and(|owner| may_keep(owner, who.process)) && who.is_in_yarns_cgroup(owner)
             })
             .max_by_key(|&launch| {
-                (self.launches[launch].leader == Some(who.claim.process), self.launches[launch].start)
+                (self.launches[launch].leader == Some(who.claim.process), self.launches[launch].currency())
             });
         let is_new_payload = who.process.is_namespace_init()
             && current.is_none_or(|launch| {
@@ -173,7 +176,7 @@ impl Sorting<'_> {
         if has_trace && !who.process.terminal && who.process.pid != self.facts.observer {
             let session = self.named_by_environment(who);
             let nearest = self.with_id(who.claim.id).max_by_key(|&launch| {
-                (session.is_some() && self.launches[launch].session == session, self.launches[launch].start)
+                (session.is_some() && self.launches[launch].session == session, self.launches[launch].currency())
             });
             let launch = nearest.unwrap_or_else(|| self.open(who, None, None));
             self.take(launch, who.claim.process, Sign::Weak);

@@ -6,40 +6,64 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use textwrap::core::display_width;
 
-use super::{draw_lines, paragraph, rule};
+use super::{draw_lines, fit, paragraph, rule};
 use crate::report::tree::Node;
-use crate::report::{Container, Process, Report, describe};
-use crate::tui::app::App;
+use crate::report::{Container, EvidenceCode, Process, Report, describe};
+use crate::text::human;
+use crate::tui::app::{App, Powers};
 use crate::tui::theme::Theme;
+
+struct Details {
+    title: String,
+    lines: Vec<Line<'static>>,
+    /// Long texts that follow. Where room is short, each is cut to one line.
+    long: Vec<String>,
+}
+
+impl Details {
+    fn in_full(&self, width: u16) -> Vec<Line<'static>> {
+        self.lines
+            .iter()
+            .cloned()
+            .chain(self.long.iter().flat_map(|text| paragraph(text, Style::new(), width)))
+            .collect()
+    }
+}
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     if area.is_empty() || app.outline.rows.is_empty() {
         return;
     }
-    let (title, mut lines) = content(app, area.width);
-    let room = usize::from(area.height - 1);
-    let title = if lines.len() > room { format!("{title} · Enter for more") } else { title };
-    lines.truncate(room);
-    draw_lines([rule(&title, area.width)].into_iter().chain(lines), area, buffer);
+    let mut details = details(app, area.width);
+    let mut lines = details.in_full(area.width);
+    if lines.len() >= area.height.into() {
+        details.title += " · Enter: more";
+        lines = details.lines;
+        lines.extend(details.long.iter().map(|text| Line::from(fit(&format!(" {text}"), area.width.into()))));
+    }
+    draw_lines([rule(&details.title, area.width)].into_iter().chain(lines), area, buffer);
 }
 
-/// The title and the lines.
-pub fn content(app: &App, width: u16) -> (String, Vec<Line<'static>>) {
-    let plain = |lines: Vec<String>| lines.iter().flat_map(|line| paragraph(line, Style::new(), width)).collect();
+/// The title and all the lines.
+pub fn page(app: &App, width: u16) -> (String, Vec<Line<'static>>) {
+    let details = details(app, width);
+    let lines = details.in_full(width);
+    (details.title, lines)
+}
+
+fn details(app: &App, width: u16) -> Details {
+    let plain = |title: &str, lines: Vec<String>| Details {
+        title: title.to_owned(),
+        lines: lines.iter().flat_map(|line| paragraph(line, Style::new(), width)).collect(),
+        long: Vec::new(),
+    };
     let Some(row) = app.outline.selected() else {
-        return (
-            "nothing selected".to_owned(),
-            plain(vec!["What was selected is gone. Move the cursor to select something else.".to_owned()]),
+        return plain(
+            "nothing selected",
+            vec!["What was selected is gone. Move the cursor to select something else.".to_owned()],
         );
     };
     let report = &app.outline.reports[row.host];
-    let container = |index: usize, process: Option<usize>| {
-        let container = &report.containers[index];
-        (
-            container.id.to_string(),
-            of_container(app, report, container, process.map(|at| &container.processes[at]), width),
-        )
-    };
     match row.node {
         None => {
             let summary = format!(
@@ -48,29 +72,28 @@ pub fn content(app: &App, width: u16) -> (String, Vec<Line<'static>>) {
                 describe::node_managers(report),
                 describe::coverage(report)
             );
-            (report.host.to_string(), plain([summary].into_iter().chain(describe::gaps(report)).collect()))
+            plain(&report.host, [summary].into_iter().chain(describe::gaps(report)).collect())
         }
         Some(Node::NodeManager(index)) => {
             let manager = &report.node_managers[index];
             let mut lines = describe::node_manager(manager, report, app.closeups.get(&manager.pid));
             lines.splice(1..1, describe::gaps(report));
-            ("NodeManager".to_owned(), plain(lines))
+            plain("NodeManager", lines)
         }
         Some(Node::Localizer(index)) => {
-            ("ContainerLocalizer".to_owned(), plain(vec![describe::localizer(&report.localizers[index])]))
+            plain("ContainerLocalizer", vec![describe::localizer(&report.localizers[index])])
         }
-        Some(Node::Container(index) | Node::Gone { container: index, .. }) => container(index, None),
-        Some(Node::Process { container: index, process }) => container(index, Some(process)),
+        Some(Node::Container(container) | Node::Gone { container, .. }) => {
+            of_container(app, report, &report.containers[container], None, width)
+        }
+        Some(Node::Process { container, process }) => {
+            let container = &report.containers[container];
+            of_container(app, report, container, Some(&container.processes[process]), width)
+        }
     }
 }
 
-fn of_container(
-    app: &App,
-    report: &Report,
-    container: &Container,
-    process: Option<&Process>,
-    width: u16,
-) -> Vec<Line<'static>> {
+fn of_container(app: &App, report: &Report, container: &Container, process: Option<&Process>, width: u16) -> Details {
     let seen = || container.notable_processes(process.map(|it| it.pid)).filter_map(|it| app.closeups.get(&it.pid));
     let text = |text: &str, style| paragraph(text, style, width);
     let tone = if container.status.needs_attention() { app.theme.status(container.status) } else { Style::new() };
@@ -80,16 +103,24 @@ fn of_container(
         lines.extend(text(describe::STUCK, app.theme.caution()));
     }
     lines.extend(text(&describe::ownership(container), Style::new()));
-    let advice = process
-        .map(|process| describe::if_killed(container, process))
-        .or(container.remedy.as_ref().map(ToString::to_string));
-    lines.extend(advice.iter().flat_map(|advice| text(advice, Theme::STRONG)));
+    lines.extend(advice(app, container, process).iter().flat_map(|advice| text(advice, Theme::STRONG)));
     lines.extend(evidence(container, width));
-    let ports = describe::ports(seen()).map(|ports| format!("Listens on: {ports}"));
-    let logs = container.log_dir.as_ref().map(|dir| format!("Logs: {dir}"));
-    let command = seen().next().map(|closeup| format!("Command: {}", closeup.command_line));
-    lines.extend([ports, logs, command].iter().flatten().flat_map(|line| text(line, Style::new())));
-    lines
+    let long = [
+        describe::ports(seen()).map(|ports| format!("Listens on: {ports}")),
+        container.log_dir.as_ref().map(|dir| format!("Logs: {dir}")),
+        seen().next().map(|closeup| format!("Command: {}", closeup.command_line)),
+    ];
+    Details { title: describe::title(container), lines, long: long.into_iter().flatten().collect() }
+}
+
+fn advice(app: &App, container: &Container, process: Option<&Process>) -> Option<String> {
+    match (process, app.powers) {
+        (Some(process), _) => Some(describe::if_killed(container, process)),
+        (None, Powers::Kill { grace }) if container.is_lost_orphan() && !container.shows(EvidenceCode::Unkillable) => {
+            Some(format!("`yarn application -kill` cannot reach it. x ends it: TERM, {}, KILL.", human::seconds(grace)))
+        }
+        (None, _) => container.remedy.as_ref().map(ToString::to_string),
+    }
 }
 
 /// Two to a line where they fit.

@@ -12,6 +12,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
+use textwrap::core::display_width;
 
 pub(super) use page::scroll_range;
 
@@ -91,4 +92,19 @@ fn paragraph(text: &str, style: Style, width: u16) -> Vec<Line<'static>> {
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     let lines = textwrap::wrap(text.trim_start(), options.initial_indent(&indent).subsequent_indent(&indent));
     lines.into_iter().map(|line| Line::styled(line.into_owned(), style)).collect()
+}
+
+/// Exactly `width` columns wide, whatever the width of its characters.
+fn fit(text: &str, width: usize) -> String {
+    let mut fitted = text.to_owned();
+    if display_width(text) > width {
+        let mut used = 0;
+        let fits = |c: &char| {
+            used += display_width(c.encode_utf8(&mut [0; 4]));
+            used < width
+        };
+        fitted = text.chars().take_while(fits).chain((width > 0).then_some('…')).collect();
+    }
+    let padding = width.saturating_sub(display_width(&fitted));
+    fitted + &" ".repeat(padding)
 }

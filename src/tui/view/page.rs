@@ -44,7 +44,7 @@ fn content(app: &App, width: u16) -> Option<(String, Vec<Line<'static>>)> {
         Mode::Browse | Mode::Filter => return None,
         Mode::Confirm { plan, grace, .. } => ("Kill?".to_owned(), wrapped(&summary::preview(plan, *grace))),
         Mode::Result { title, lines } => ((*title).to_owned(), wrapped(lines)),
-        Mode::Details => detail::content(app, width),
+        Mode::Details => detail::page(app, width),
         Mode::Help => {
             let line = |binding: &keys::Binding| {
                 format!(" {:<16}{}", binding.key_names().collect::<Vec<_>>().join(", "), binding.help)

@@ -4,9 +4,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use textwrap::core::display_width;
 
-use super::{draw_lines, paragraph};
+use super::{draw_lines, fit, paragraph};
 use crate::report::tree::{Cells, Node};
 use crate::report::{Report, Status, describe, nagios};
 use crate::text::human;
@@ -135,19 +134,4 @@ fn host_cells(report: &Report) -> Cells {
         pid: None,
         usage: None,
     }
-}
-
-/// Exactly `width` columns wide, whatever the width of its characters.
-fn fit(text: &str, width: usize) -> String {
-    let mut fitted = text.to_owned();
-    if display_width(text) > width {
-        let mut used = 0;
-        let fits = |c: &char| {
-            used += display_width(c.encode_utf8(&mut [0; 4]));
-            used < width
-        };
-        fitted = text.chars().take_while(fits).chain((width > 0).then_some('…')).collect();
-    }
-    let padding = width.saturating_sub(display_width(&fitted));
-    fitted + &" ".repeat(padding)
 }

@@ -107,9 +107,11 @@ impl Job {
         format!("{}/{}", self.app_dir(worker, self.disk), self.id)
     }
 
-    /// On another disk than the work dir, as it usually is.
+    /// On another disk than the work dir, as it usually is. runC's wrapper names only this disk, where YARN would have
+    /// made a work dir too.
     fn pid_file(&self, worker: &Worker) -> String {
-        format!("{}/nmPrivate/{}/{id}/{id}.pid", worker.site.local_dir(self.disk + 1), self.application, id = self.id)
+        let disk = self.disk + usize::from(self.executor != Executor::Runc);
+        format!("{}/nmPrivate/{}/{id}/{id}.pid", worker.site.local_dir(disk), self.application, id = self.id)
     }
 
     fn log_dir(&self, worker: &Worker) -> String {

@@ -94,6 +94,20 @@ impl Sandbox {
         Pid::from_ne_bytes(pid)
     }
 
+    /// Reuses a pid. Nothing else in the sandbox may be forking.
+    pub fn daemon_with_pid(&self, pid: Pid, command: &mut Command) {
+        wait_until("the pid to be free", || stat(pid).is_none());
+        // Start times come in ticks of 10 ms.
+        std::thread::sleep(Duration::from_millis(20));
+        std::fs::write("/proc/sys/kernel/ns_last_pid", (pid - 1).to_string()).unwrap();
+        // SAFETY: between fork and exec this only makes a system call.
+        unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) };
+        let mut child = command.spawn().unwrap();
+        assert_eq!(child.id() as Pid, pid);
+        std::fs::write("/proc/sys/kernel/ns_last_pid", "20000").unwrap();
+        std::thread::spawn(move || child.wait());
+    }
+
     /// Waits for the next actor to have set itself up, and returns its tag and its pid in our namespace.
     pub fn next_ready(&self) -> (String, Pid) {
         let (mut stream, _) = wait_for("an actor to start", || self.ready.accept().ok());

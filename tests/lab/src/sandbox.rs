@@ -153,7 +153,9 @@ fn furnish() {
         ("group", accounts(|it| format!("{}:x:{}:\n", it.name, it.uid))),
         ("hosts", "127.0.0.1 localhost nm-0\n".to_owned()),
     ] {
-        fs::write(Path::new("/run/lab").join(name), contents).unwrap();
+        // Ours come first, and the machine's stay for programs that need their own.
+        let machines = fs::read_to_string(Path::new("/etc").join(name)).unwrap();
+        fs::write(Path::new("/run/lab").join(name), contents + &machines).unwrap();
         bind(&Path::new("/run/lab").join(name), &Path::new("/etc").join(name));
     }
 }

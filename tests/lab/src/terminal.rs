@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
@@ -17,6 +18,20 @@ pub struct Terminal {
     keyboard: Box<dyn Write + Send>,
     child: Box<dyn Child + Send + Sync>,
     parser: Arc<Mutex<vt100::Parser>>,
+    received: Arc<AtomicUsize>,
+}
+
+pub struct Cell {
+    pub text: String,
+    pub look: Look,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Look {
+    /// An index into the terminal's palette.
+    pub colour: Option<u8>,
+    pub bold: bool,
+    pub inverse: bool,
 }
 
 impl Sandbox {
@@ -32,13 +47,16 @@ impl Sandbox {
         let child = pair.slave.spawn_command(command).unwrap();
         let parser = Arc::new(Mutex::new(vt100::Parser::new(at_least_one(rows), at_least_one(columns), 0)));
         let (mut output, screen) = (pair.master.try_clone_reader().unwrap(), parser.clone());
+        let received = Arc::new(AtomicUsize::new(0));
+        let counter = received.clone();
         std::thread::spawn(move || {
             let mut bytes = [0; 1 << 16];
             while let Ok(count @ 1..) = output.read(&mut bytes) {
+                counter.fetch_add(count, Relaxed);
                 screen.lock().unwrap().process(&bytes[..count]);
             }
         });
-        Terminal { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, parser }
+        Terminal { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, parser, received }
     }
 
     /// yreap at 80x24, once its first scan is on the screen.
@@ -54,13 +72,29 @@ impl Terminal {
         self.child.process_id().unwrap() as Pid
     }
 
-    pub fn screen(&self) -> vt100::Screen {
+    pub fn bytes_received(&self) -> usize {
+        self.received.load(Relaxed)
+    }
+
+    fn screen(&self) -> vt100::Screen {
         self.parser.lock().unwrap().screen().clone()
     }
 
     pub fn text(&self) -> String {
         let screen = self.screen();
         screen.rows(0, screen.size().1.get()).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn cells(&self, row: u16) -> Vec<Cell> {
+        let screen = self.screen();
+        let cell = |cell: &vt100::Cell| {
+            let colour = if let vt100::Color::Idx(index) = cell.fgcolor() { Some(index) } else { None };
+            Cell {
+                text: format!("{:1}", cell.contents()),
+                look: Look { colour, bold: cell.bold(), inverse: cell.inverse() },
+            }
+        };
+        (0..).map_while(|column| screen.cell(row, column)).map(cell).collect()
     }
 
     /// The row that the UI's cursor is on.

@@ -25,7 +25,11 @@ pub fn serve(state: PathBuf) {
         }
         let mut reap: libc::sigaction = std::mem::zeroed();
         reap.sa_flags = libc::SA_NOCLDWAIT;
-        libc::sigaction(libc::SIGCHLD, &reap, std::ptr::null_mut());
+        // As a subreaper it adopts orphans and, like the first process of many an image, never reaps them.
+        match setting("subreaper") {
+            Some(_) => libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1),
+            None => libc::sigaction(libc::SIGCHLD, &reap, std::ptr::null_mut()),
+        };
     }
 
     let _ = fs::remove_file(state.join("control"));

@@ -1,0 +1,54 @@
+//! What yreap costs beside ps, pgrep, top and htop, on staged nodes. See docs/performance.md.
+//!
+//! Arguments choose nodes by name, or `kill` or `soak`. With none, everything but the soak runs.
+
+mod commands;
+mod nodes;
+mod ui;
+
+use std::path::Path;
+use std::time::Instant;
+
+use lab::worker::outlast_kill_window;
+use lab::{Job, Sandbox, Worker};
+
+fn main() {
+    let chosen: Vec<String> =
+        std::env::args_os().skip(1).filter_map(|it| it.into_string().ok()).filter(|it| !it.starts_with('-')).collect();
+    if let Some(sandbox) = Sandbox::entered() {
+        return measure(&sandbox, &chosen[0]);
+    }
+    assert!(rustix::process::geteuid().is_root(), "the benchmark needs root");
+    let all = nodes::NODES.iter().map(|node| node.name).chain(["kill"]).map(str::to_owned);
+    for name in if chosen.is_empty() { all.collect() } else { chosen } {
+        let status = Sandbox::command(Some(Path::new(env!("CARGO_BIN_EXE_yreap")))).arg(&name).status().unwrap();
+        assert!(status.success(), "{name} failed");
+    }
+}
+
+fn measure(sandbox: &Sandbox, name: &str) {
+    match name {
+        "kill" => kill_many(sandbox),
+        "soak" => nodes::named("churn").with(sandbox, |_| ui::soak(sandbox)),
+        _ => nodes::named(name).with(sandbox, |orphan| {
+            commands::compare(orphan);
+            ui::compare(sandbox);
+        }),
+    }
+}
+
+fn kill_many(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let orphans: Vec<_> =
+        (1..=200).map(|sequence| worker.orphan(Job::new(1, sequence).acting("term=ignore"))).collect();
+    outlast_kill_window();
+    let began = Instant::now();
+    let status = sandbox.yreap_as(lab::Account::ROOT, "kill --orphans --yes --grace 5s").output().unwrap().status;
+    assert!(status.success() && orphans.iter().all(|orphan| orphan.living().is_empty()));
+    println!("\n## kill\n\n200 orphans that ignore TERM, with a grace of 5 s: {:.2} s", began.elapsed().as_secs_f64());
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,21 @@
+//! Tests that start no container and send no signal.
+
+mod frames;
+mod parsers;
+mod properties;
+mod saved;
+mod scenarios;
+
+use std::path::PathBuf;
+
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+fn fixture(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "fixtures", name].iter().collect()
+}
+
+/// The same cases on every run.
+fn seeded(cases: u32) -> TestRunner {
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}

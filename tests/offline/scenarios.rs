@@ -1,0 +1,63 @@
+//! Each file in `fixtures/recorded` and `fixtures/written` holds a worker's facts and the verdicts they must get.
+
+use std::path::Path;
+
+use lab::yreap::{pids, verdict};
+use serde::Deserialize;
+use yreap::facts::Facts;
+use yreap::model::{self, SECOND_LOOK, Watch};
+use yreap::report::Report;
+
+use crate::fixture;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    about: String,
+    expect: Vec<Expected>,
+    pub facts: Facts,
+}
+
+#[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(deny_unknown_fields)]
+struct Expected {
+    pids: Vec<i32>,
+    verdict: String,
+    framework: Option<String>,
+}
+
+pub fn load(path: &Path) -> Scenario {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap_or_else(|error| panic!("{path:?}: {error}"))
+}
+
+/// As a scan does it: undated suspects are looked at again, and here nothing has changed.
+pub fn assess(mut facts: Facts) -> Report {
+    let mut watch = Watch::default();
+    let report = model::assess(&facts, &mut watch);
+    if watch.undecided().is_empty() {
+        return report;
+    }
+    facts.now += SECOND_LOOK;
+    model::assess(&facts, &mut watch)
+}
+
+#[test]
+fn every_scenario_gets_its_verdicts() {
+    for folder in ["recorded", "written"] {
+        let paths: Vec<_> = fixture(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        assert!(!paths.is_empty());
+        for path in paths {
+            let Scenario { about, mut expect, facts } = load(&path);
+            let report = lab::yreap::Report(serde_json::to_value(assess(facts)).unwrap());
+            let found = report.containers().iter().map(|entry| Expected {
+                pids: pids(entry),
+                verdict: verdict(entry),
+                framework: entry["framework"].as_str().map(str::to_owned),
+            });
+            let mut found: Vec<_> = found.collect();
+            found.sort();
+            expect.sort();
+            assert_eq!(found, expect, "{path:?}: {about}");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+# What the tests need. Debian's packages are installed where apt is at hand; elsewhere, what is missing is named.
+# The tests make their own namespaces, accounts and cgroups, and for that they need root.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/yreap
+PATH=$PATH:$HOME/.cargo/bin:$cache/tools/bin:$cache/venv/bin:/usr/sbin
+
+if [ "$(id -u)" != 0 ]; then
+  exec sudo env "PATH=$PATH" "RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup}" CARGO_TARGET_DIR=/root/.cache/yreap/target "$0" "$@"
+fi
+
+missing() {
+  echo "$0: needs $*" >&2
+  exit 1
+}
+
+# Each argument is PROGRAM:PACKAGE.
+need() {
+  local pair packages=()
+  for pair in "$@"; do
+    compgen -G "${pair%:*}" >/dev/null || command -v "${pair%:*}" >/dev/null || packages+=("${pair#*:}")
+  done
+  [ ${#packages[@]} = 0 ] && return
+  command -v apt-get >/dev/null || missing "${packages[*]}"
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
+}
+
+need_rust() {
+  need cc:gcc
+  cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1 && return
+  if command -v rustup >/dev/null; then
+    rustup component add clippy rustfmt
+  elif command -v micromamba >/dev/null; then
+    [ -x "$cache/rust/bin/cargo" ] || micromamba create -q -y -p "$cache/rust" -c conda-forge rust
+    PATH=$cache/rust/bin:$PATH
+  else
+    missing "Rust with clippy and rustfmt: install it with rustup"
+  fi
+}
+
+need_common() {
+  need_rust
+  need unshare:util-linux setpriv:util-linux script:bsdutils mount:mount mvn:maven
+  [ -n "${JAVA_HOME:-}" ] || need '/usr/lib/jvm/java-17-openjdk-*/bin/javac:openjdk-17-jdk-headless'
+}
+
+need_slow() {
+  command -v micromamba >/dev/null || missing "micromamba, for JDK 8 and glibc 2.17 from conda-forge"
+  cargo +nightly --version >/dev/null 2>&1 || missing "a nightly Rust, for the fuzzer: rustup toolchain install nightly"
+  need rpm:rpm systemd-analyze:systemd man:man-db curl:curl ssh:openssh-client git:git /usr/lib/python3/dist-packages/apt:python3-apt \
+    '/usr/lib/python3*/ensurepip:python3-venv'
+
+  # Unpacked and not installed, because installing them would start them as services of this machine.
+  if [ ! -x "$cache/debs/usr/sbin/sshd" ]; then
+    need '/usr/lib/*/libwrap.so.0:libwrap0'
+    mkdir -p "$cache/debs"
+    apt-get update -qq
+    (
+      cd "$cache/debs"
+      apt-get download prometheus prometheus-node-exporter openssh-server
+      apt-get download promtool 2>/dev/null || echo "promtool is part of the prometheus package here"
+      for package in *.deb; do dpkg -x "$package" .; done
+    )
+  fi
+  [ -d "$cache/sysroot" ] || micromamba create -q -y -p "$cache/sysroot" -c conda-forge sysroot_linux-64=2.17
+  [ -x "$cache/venv/bin/pip" ] || /usr/bin/python3 -m venv "$cache/venv"
+  "$cache/venv/bin/pip" install -q pyspark==3.5.7 ansible-core cargo-zigbuild ziglang
+  cargo install -q --locked --root "$cache/tools" cargo-deb cargo-generate-rpm cargo-fuzz
+}

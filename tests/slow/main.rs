@@ -1,0 +1,32 @@
+//! What takes too long for CI, or needs more programs. `tests/run slow` fetches them and builds the packages first.
+
+mod ansible;
+mod frameworks;
+mod monitoring;
+mod packages;
+#[path = "../hadoop/record.rs"]
+mod record;
+
+use std::path::{Path, PathBuf};
+
+fn main() {
+    lab::suite::run(
+        env!("CARGO_BIN_EXE_yreap"),
+        2,
+        &[monitoring::CASES, frameworks::CASES, packages::CASES, ansible::CASES],
+    );
+}
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The file in `target/packages` whose name ends so.
+fn built(ending: &str) -> String {
+    let files = in_repository("target/packages").read_dir().expect("run packaging/build.sh first");
+    files.map(|file| file.unwrap().path().display().to_string()).find(|path| path.ends_with(ending)).unwrap()
+}
+
+/// Shell text that sends every later write to the system's folders into memory, so that a package can be installed.
+const OVERLAY: &str = "for d in usr var; do o=$(mktemp -d -p /run/lab); mkdir $o/upper $o/work; \
+                       mount -t overlay none -o lowerdir=/$d,upperdir=$o/upper,workdir=$o/work /$d || exit; done";

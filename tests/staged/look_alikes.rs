@@ -1,0 +1,297 @@
+//! What resembles a leak and is none. Each case ends with `kill --orphans`, which must find nothing to end.
+
+use std::fs;
+
+use lab::process::{self, is_alive, shell, wait_for, wait_for_exit};
+use lab::sandbox::BIN;
+use lab::worker::{NODE_MANAGER, outlast_kill_window};
+use lab::yreap::verdict;
+use lab::{Account, Executor, Job, Sandbox, Site, Worker};
+
+lab::cases![
+    a_node_manager_that_is_down,
+    a_slow_start,
+    a_kill_inside_a_long_delay,
+    files_removed_by_a_tmp_cleaner,
+    people_and_their_tools,
+    a_launch_script_rerun_by_hand,
+    a_wrapper_rerun_by_hand,
+    a_job_environment_from_another_login,
+    forged_and_unrelated_ids,
+    daemons_with_a_jobs_environment,
+    a_strangers_node_manager,
+    a_jobs_node_manager,
+    two_candidates_lose_nothing,
+];
+
+fn nothing_is_killed(sandbox: &Sandbox) {
+    let outcome = sandbox.yreap("kill --orphans --yes --json").json();
+    assert_eq!((&outcome["containers"], &outcome["changed"]), (&serde_json::json!([]), &false.into()));
+}
+
+fn a_node_manager_that_is_down(sandbox: &Sandbox) {
+    let mut worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    sandbox.kill(worker.pid);
+    outlast_kill_window();
+    assert_eq!(sandbox.report().verdict(container.jvm), "unsupervised nodemanager_down unknown");
+    nothing_is_killed(sandbox);
+
+    // Started, but not answering yet.
+    worker.set_rest_mode("hang");
+    worker.start_node_manager();
+    let report = sandbox.report();
+    assert_eq!((report.verdict(container.jvm).as_str(), report.gaps()), ("running - held", vec![]));
+    nothing_is_killed(sandbox);
+}
+
+fn a_slow_start(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let pause = "until [ -e /run/lab/go ]; do sleep 0.1; done".to_owned();
+    let relaunched = worker.launch(Job::new(3, 1).prefixed("exec"));
+    worker.kill_session(&relaunched);
+    for job in [Job::new(1, 1), Job::new(2, 1).under(Executor::Docker), Job::new(3, 1)] {
+        Job { before_session: pause.clone(), ..job }.begin(&worker);
+    }
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(report.containers().iter().map(verdict).collect::<Vec<_>>(), ["running - held"; 3]);
+    nothing_is_killed(sandbox);
+
+    // Docker's payload runs for a while before its pid file is written.
+    fs::write("/run/lab/go", "").unwrap();
+    let jvms = [(); 3].map(|()| sandbox.next_ready().1);
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(
+        (jvms.map(|jvm| report.verdict(jvm)), report.containers().len()),
+        (["running - held"; 3].map(String::from), 3)
+    );
+}
+
+fn a_kill_inside_a_long_delay(sandbox: &Sandbox) {
+    let worker = Worker::start(sandbox, Site::default().with("nodemanager.sleep-delay-before-sigkill.ms", "65000"));
+    let container = worker.orphan(Job::new(1, 1));
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(
+        (report.verdict(container.jvm).as_str(), &report.of(container.jvm)["kill_window_ms"]),
+        ("stopping - lost", &67_000.into())
+    );
+    nothing_is_killed(sandbox);
+}
+
+fn files_removed_by_a_tmp_cleaner(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    container.delete_files();
+    outlast_kill_window();
+    assert_eq!(sandbox.report().verdict(container.jvm), "degraded pid_file_missing held");
+    nothing_is_killed(sandbox);
+
+    worker.set_rest_mode("kerberos");
+    let report = sandbox.report();
+    assert_eq!(
+        (report.verdict(container.jvm).as_str(), report.gaps()),
+        ("degraded pid_file_missing unknown", vec!["nodemanager_unreachable"])
+    );
+    assert!(report.of(container.jvm)["verdict"].as_str().unwrap().contains("may be a leak"));
+    nothing_is_killed(sandbox);
+}
+
+fn people_and_their_tools(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let job = Job::new(1, 1);
+    let orphan = worker.launch(job.clone());
+    let (work, logs) = (orphan.work_dir.display(), orphan.log_dir.display());
+    let variables = format!("{} JVM_PID={}", job.variables(&worker), orphan.session);
+    let _login = sandbox.terminal(&format!("cd {work}; export {variables}; {BIN}/service; exit"), 80, 24);
+    let at_terminal = sandbox.next_ready().1;
+    let grep = sandbox.start_actor(&mut shell(
+        &format!("{BIN}/service {} {work}/default_container_executor.sh {NODE_MANAGER}", orphan.id),
+        Account::YARN,
+    ));
+    let jstack =
+        sandbox.start_actor(&mut shell(&format!("{BIN}/java sun.tools.jstack.JStack {}", orphan.jvm), Account::YARN));
+    let standing_there = sandbox.start_actor(&mut shell(&format!("cd {work}; {BIN}/service"), Account::YARN));
+    let writing_there = sandbox.start_actor(&mut shell(&format!("exec {BIN}/service >{logs}/mine"), Account::YARN));
+    worker.leak(&orphan);
+    outlast_kill_window();
+
+    let people = [at_terminal, grep, jstack, standing_there, writing_there];
+    let report = sandbox.report();
+    assert_eq!(people.map(|pid| report.sign(pid)), ["none", "none", "none", "weak", "weak"]);
+    sandbox.yreap(&format!("kill --yes --force {standing_there}")).exits(1).says("only resembles");
+    sandbox.yreap("kill --orphans --yes").exits(0).says("is spared");
+    assert!(!is_alive(orphan.jvm) && people.iter().all(|&pid| is_alive(pid)));
+
+    assert_eq!(sandbox.report().verdict(standing_there), "unknown - unknown");
+    nothing_is_killed(sandbox);
+    sandbox.yreap(&format!("kill --yes {}", orphan.id)).exits(1).says("--force");
+    sandbox.yreap(&format!("kill --yes --force {}", orphan.id)).exits(0);
+    assert_eq!(people.map(is_alive), [true, true, true, false, false]);
+}
+
+fn a_launch_script_rerun_by_hand(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let [finished, running] = [1, 2].map(|application| worker.launch(Job::new(application, 1)));
+    sandbox.signal(-finished.session, process::Signal::KILL);
+    wait_for_exit(finished.wrapper);
+    finished.delete_pid_file();
+    worker.forget(&finished);
+    std::thread::sleep(std::time::Duration::from_millis(100));
+
+    let mut reruns = Vec::new();
+    for container in [&finished, &running] {
+        for way in ["bash launch_container.sh", "bash launch_container.sh; true", "nohup bash launch_container.sh &"] {
+            reruns.push(sandbox.start_actor(shell(way, Account::YARN).current_dir(&container.work_dir)));
+        }
+    }
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(reruns.iter().map(|&pid| report.sign(pid)).collect::<Vec<_>>(), ["weak"; 6]);
+    assert_eq!(report.containers().iter().map(verdict).collect::<Vec<_>>(), ["unknown - unknown", "running - held"]);
+    nothing_is_killed(sandbox);
+}
+
+/// It rewrites the pid file, which must not make the real launch look superseded.
+fn a_wrapper_rerun_by_hand(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    let script = format!("bash {}/default_container_executor.sh; true", container.work_dir.display());
+    let rerun = sandbox.start_actor(shell(&script, Account::YARN).current_dir(&container.work_dir));
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(
+        (report.verdict(container.jvm).as_str(), report.sign(rerun)),
+        ("degraded pid_file_missing held", "weak")
+    );
+    nothing_is_killed(sandbox);
+}
+
+/// With its session process dead and its files deleted, only the login shows that a person started it.
+fn a_job_environment_from_another_login(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let variables = Job::new(1, 1).variables(&worker);
+    let as_yarn = "setpriv --reuid yarn --regid yarn --clear-groups";
+    let script = format!("echo 1600 >/proc/self/loginuid; {as_yarn} env {variables} JVM_PID=$$ {BIN}/java Debugged &");
+    let rerun = sandbox.start_actor(&mut shell(&script, Account::ROOT));
+    assert_eq!(sandbox.report().sign(rerun), "weak");
+    nothing_is_killed(sandbox);
+}
+
+fn forged_and_unrelated_ids(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let job = Job::new(1, 1);
+    let container = worker.launch(job.clone());
+    let bystander = sandbox.start_actor(&mut shell(&format!("{BIN}/service &"), Account::ROOT));
+    let start = |variables: String, account| {
+        sandbox.start_actor(&mut shell(&format!("exec env {variables} {BIN}/service"), account))
+    };
+    let (real, made_up) = (job.variables(&worker), Job::new(9, 1).variables(&worker));
+    let forgeries = [
+        start(format!("{real} JVM_PID={}", container.session), Account::STRANGER),
+        start(format!("{} JVM_PID=30000", real.replace("etl", "stranger")), Account::STRANGER),
+        start(format!("{made_up} JVM_PID={}", process::stat(bystander).unwrap().session), Account::NOBODY),
+        start(format!("{made_up} JVM_PID={bystander}"), Account::YARN),
+        start(format!("{made_up} JVM_PID={}", worker.pid), Account::YARN),
+        start(format!("{made_up} JVM_PID=1"), Account::YARN),
+        start(format!("{made_up} JVM_PID=$$"), Account::YARN),
+        start(made_up.clone(), Account::YARN),
+    ];
+    let unrelated = start("CONTAINER_ID=3f4e9c0a1b2d JVM_PID=30000".to_owned(), Account::YARN);
+    let report = sandbox.report();
+    assert_eq!(
+        (forgeries.map(|pid| report.sign(pid)), [unrelated, bystander].map(|pid| report.sign(pid))),
+        (["weak"; 8], ["none"; 2])
+    );
+    assert_eq!(report.verdict(container.jvm), "running - held");
+    nothing_is_killed(sandbox);
+}
+
+fn daemons_with_a_jobs_environment(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let variables = Job::new(1, 1).variables(&worker);
+    let daemons = ["org.apache.hadoop.hdfs.server.datanode.DataNode", NODE_MANAGER].map(|class| {
+        sandbox
+            .start_actor(&mut shell(&format!("exec env {variables} JVM_PID=30000 {BIN}/java {class}"), Account::YARN))
+    });
+    let plain = sandbox
+        .start_actor(&mut shell(&format!("exec {BIN}/java -Dproc_resourcemanager a.ResourceManager"), Account::YARN));
+    let report = sandbox.report();
+    assert_eq!((daemons.map(|pid| report.sign(pid)), report.sign(plain)), (["weak"; 2], "none"));
+    nothing_is_killed(sandbox);
+    sandbox.yreap(&format!("kill --force --yes {}", Job::new(1, 1).id)).says("it may be a NodeManager");
+    assert!(is_alive(daemons[1]));
+}
+
+fn a_strangers_node_manager(sandbox: &Sandbox) {
+    let mut worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    let orphan = worker.orphan(Job::new(2, 1));
+    sandbox.kill(worker.pid);
+
+    // It lists the real local dirs beside one of its own, knows no container, and has one with the victim's id.
+    let dirs =
+        format!("/run/fake/disk0,{}", (0..3).map(|disk| worker.site.local_dir(disk)).collect::<Vec<_>>().join(","));
+    let site = Site { name: "fake", account: Account::STRANGER, port: 9042, disks: 1, ..Site::default() };
+    let fake = Worker::start(sandbox, site.with("nodemanager.local-dirs", &dirs));
+    let twin = fake.launch(Job::new(1, 1));
+    fs::write(&twin.pid_file, container.session.to_string()).unwrap();
+    fake.forget(&twin);
+    outlast_kill_window();
+    assert_eq!(sandbox.report().verdict(container.jvm), "unsupervised nodemanager_down unknown");
+
+    worker.start_node_manager();
+    let report = sandbox.report();
+    assert_eq!(
+        [report.verdict(container.jvm), report.verdict(orphan.jvm)],
+        ["running - held", "orphaned session_killed lost"]
+    );
+    sandbox.yreap("kill --orphans --yes").exits(0);
+    assert!(container.is_whole() && !is_alive(orphan.jvm));
+}
+
+fn a_jobs_node_manager(sandbox: &Sandbox) {
+    let mut worker = Worker::new(sandbox);
+    let neighbour = worker.launch(Job::new(1, 1));
+    let state = sandbox.folder("fake");
+    let options = format!(
+        "-cp /run/yarn/conf -Dlab.node-manager={} -Dlab.port=9042 -Dlab.uid={}",
+        state.display(),
+        Account::YARN.uid
+    );
+    let pretender = worker.launch(Job { main: NODE_MANAGER.into(), options, ..Job::new(2, 1) });
+    sandbox.kill(worker.pid);
+    let report = sandbox.report();
+    assert_eq!(
+        (report.verdict(neighbour.jvm).as_str(), &report.0["node_managers"]),
+        ("unsupervised nodemanager_down unknown", &serde_json::json!([]))
+    );
+
+    // Its main class does not protect it once it has leaked.
+    worker.start_node_manager();
+    worker.leak(&pretender);
+    outlast_kill_window();
+    sandbox.yreap("kill --orphans --yes").exits(0);
+    assert!(!is_alive(pretender.jvm) && neighbour.is_whole() && is_alive(worker.pid));
+}
+
+fn two_candidates_lose_nothing(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let healthy = worker.launch(Job::new(1, 1));
+    let orphan = worker.orphan(Job::new(2, 1));
+    let twin = format!("exec {BIN}/java -cp /run/yarn/conf {NODE_MANAGER}");
+    let twin = sandbox.start_actor(&mut shell(&twin, Account::YARN));
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(
+        [report.verdict(healthy.jvm), report.verdict(orphan.jvm)],
+        ["running - held", "orphaned session_killed unknown"]
+    );
+    nothing_is_killed(sandbox);
+    sandbox.kill(twin);
+    wait_for("the orphan to be lost", || {
+        (sandbox.report().verdict(orphan.jvm) == "orphaned session_killed lost").then_some(())
+    });
+}

@@ -1,0 +1,34 @@
+//! yreap against real processes in YARN's shapes, under a stand-in NodeManager.
+
+mod bad_input;
+mod blindness;
+mod commands;
+mod formats;
+mod hard_kills;
+mod leaks;
+mod look_alikes;
+mod refusals;
+mod ui;
+mod workers;
+
+const PANIC_IN_UI: &str = "--panic-in-ui";
+
+fn main() {
+    if std::env::args_os().any(|argument| argument == PANIC_IN_UI) {
+        return ui::panic_beside_the_ui();
+    }
+    let modules = [
+        leaks::CASES,
+        look_alikes::CASES,
+        workers::CASES,
+        blindness::CASES,
+        refusals::CASES,
+        hard_kills::CASES,
+        commands::CASES,
+        formats::CASES,
+        bad_input::CASES,
+        ui::CASES,
+    ];
+    // They spend their time waiting out kill windows.
+    lab::suite::run(env!("CARGO_BIN_EXE_yreap"), 6, &modules);
+}

@@ -17,38 +17,39 @@ struct Cost {
     wall_ms: f64,
 }
 
-pub fn compare(orphan: &Container) {
-    let mut lines =
-        vec!["ps -eww -o pid,ppid,pgid,sid,user,stat,rss,etimes,args".to_owned(), "pgrep -af java".to_owned()];
-    lines.extend(["json", "text", "nagios", "prometheus"].map(|format| format!("{YREAP} --report --format {format}")));
-    lines.extend([format!("{YREAP} explain {}", orphan.jvm), format!("{YREAP} kill --orphans --dry-run")]);
-    let rounds: Vec<Vec<Cost>> = (0..ROUNDS).map(|_| lines.iter().map(|line| run(line)).collect()).collect();
+const PS: &str = "ps -eww -o pid,ppid,pgid,sid,user,stat,rss,etimes,args";
 
-    println!("| command | CPU ms | CPU ratio | wall ms | wall ratio | peak MiB |\n|---|--:|--:|--:|--:|--:|");
-    for (index, line) in lines.iter().enumerate() {
-        let absolute = |of: fn(Cost) -> f64| median(rounds.iter().map(|round| of(round[index])).collect());
+pub fn compare(orphan: &Container) {
+    // ps is markedly cheaper in the C locale, where it need not decode what it prints.
+    let mut lines = [("C.UTF-8", PS), ("C.UTF-8", "pgrep -af java"), ("C", PS)]
+        .map(|(locale, line)| (locale, line.to_owned()))
+        .to_vec();
+    let formats = ["json", "text", "nagios", "prometheus"].map(|format| format!("--report --format {format}"));
+    let others = [format!("explain {}", orphan.jvm), "kill --orphans --dry-run".to_owned()];
+    lines.extend(formats.iter().chain(&others).map(|arguments| ("C.UTF-8", format!("{YREAP} {arguments}"))));
+    let rounds: Vec<Vec<Cost>> =
+        (0..ROUNDS).map(|_| lines.iter().map(|(locale, line)| run(line, locale)).collect()).collect();
+
+    println!(
+        "| command | CPU ms | CPU ratio | CPU ratio, C locale | wall ratio | peak MiB |\n|---|--:|--:|--:|--:|--:|"
+    );
+    for (index, (locale, line)) in lines.iter().enumerate() {
+        let typical = |of: &dyn Fn(&[Cost]) -> f64| median(rounds.iter().map(|round| of(round)).collect());
         // Against whichever of ps and pgrep was cheaper in the same round.
-        let ratio = |of: fn(Cost) -> f64| {
-            median(rounds.iter().map(|round| of(round[index]) / of(round[0]).min(of(round[1]))).collect())
-        };
-        let (cpu, wall) = (|cost: Cost| cost.cpu_ms, |cost: Cost| cost.wall_ms);
-        let name = line.replace(YREAP, "yreap");
-        println!(
-            "| `{name:.36}` | {:.1} | {:.2} | {:.1} | {:.2} | {:.1} |",
-            absolute(cpu),
-            ratio(cpu),
-            absolute(wall),
-            ratio(wall),
-            peak_mib(line)
-        );
+        let cpu_ratio = |ps: usize| typical(&|round| round[index].cpu_ms / round[ps].cpu_ms.min(round[1].cpu_ms));
+        let wall_ratio = typical(&|round| round[index].wall_ms / round[0].wall_ms.min(round[1].wall_ms));
+        let name = line.replace(YREAP, "yreap").replace(PS, &format!("LANG={locale} ps"));
+        let (cpu, peak) = (typical(&|round| round[index].cpu_ms), peak_mib(line));
+        println!("| `{name}` | {cpu:.1} | {:.2} | {:.2} | {wall_ratio:.2} | {peak:.1} |", cpu_ratio(0), cpu_ratio(2));
     }
 }
 
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
-fn run(line: &str) -> Cost {
+fn run(line: &str, locale: &str) -> Cost {
     let words: Vec<&str> = line.split(' ').collect();
     let began = Instant::now();
-    let child = command(words[0], Account::ROOT).args(&words[1..]).stdout(Stdio::null()).spawn().unwrap();
+    let child =
+        command(words[0], Account::ROOT).args(&words[1..]).env("LANG", locale).stdout(Stdio::null()).spawn().unwrap();
     // SAFETY: `rusage` is plain data, which wait4 fills in.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();

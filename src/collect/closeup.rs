@@ -12,6 +12,8 @@ use crate::text::{Text, mask};
 /// A screenful. A class path can take 100 KB, so each argument is cut too, and the main class still shows.
 const LONGEST_COMMAND: usize = 8_000;
 const LONGEST_ARGUMENT: usize = 1_000;
+/// How many of a JVM's newest threads have their names read.
+const MOST_THREADS: u32 = 128;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Closeup {
@@ -42,8 +44,9 @@ pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], guard: &Guard) -> Closeup
             sockets::listening(&proc, task).unwrap_or_default().iter().map(|address| address.port()).collect();
         ports.sort_unstable();
         ports.dedup();
-        let in_shutdown =
-            process.threads > 1 && details::in_shutdown(&proc, task.pid, process.threads, buffer) == Some(true);
+        let in_shutdown = process.threads > 1
+            && details::in_shutdown(&proc, task.pid, process.threads.saturating_sub(MOST_THREADS), buffer)
+                == Some(true);
         Some(Closeup { command_line, ports, in_shutdown })
     });
     subjects.iter().zip(results).filter_map(|(subject, closeup)| Some((subject.pid, closeup??))).collect()

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use rustix::io::{Errno, Result};
 
 use super::mounts::Mounts;
-use super::proc_dir::{ProcDir, Task, means_gone};
+use super::proc_dir::{LARGEST_FILE, ProcDir, Task, means_gone, read_up_to, split_arguments};
 use super::{cgroups, disks, environment};
-use crate::facts::command::{EXECUTOR, is_executor_name};
+use crate::facts::command::{EXECUTOR, is_executor_name, is_shell};
 use crate::facts::place::{self, AppPath};
 use crate::facts::{Command, Cwd, JobEnv, Nested, Traces};
 use crate::ids::{Namespace, Pid, Uid};
+
+/// Room for a script's path. After `-c` comes the JVM's whole class path again.
+const ENOUGH_OF_A_SHELL: usize = 4200;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -53,21 +56,32 @@ impl Reader {
         Reader { proc: Arc::new(proc), mounts: Mounts::default(), own_mounts, own_pids }
     }
 
-    pub fn read(&self, task: Task, name: &str, threads: u32, parts: Parts, buffer: &mut Vec<u8>) -> Details {
+    pub fn read(&self, task: Task, name: &str, old_threads: u32, parts: Parts, buffer: &mut Vec<u8>) -> Details {
         let mut it = Details::default();
         let mut errors = Errors::default();
         let mut has_no_memory = false;
+        let mut open = |name| {
+            let file = self.proc.open_of(task, name)?;
+            // An open file tells the uid for less than a lookup costs, except that root also owns the files of a
+            // process that has changed its uid.
+            if parts.contains(Parts::UID) {
+                it.uid = Some(Uid(rustix::fs::fstat(&file)?.st_uid)).filter(|&owner| owner != Uid::ROOT);
+            }
+            Ok(file)
+        };
         if parts.contains(Parts::COMMAND) {
-            it.command = errors
-                .keep(self.proc.with_arguments(task, buffer, |arguments| Box::new(Command::parse(name, arguments))));
-        }
-        if parts.contains(Parts::UID) {
-            it.uid = errors.keep(self.proc.metadata(&task.pid.to_string())).map(|stat| Uid(stat.st_uid));
+            let enough = if is_shell(name) { ENOUGH_OF_A_SHELL } else { LARGEST_FILE };
+            let bytes = errors.keep(open("cmdline").and_then(|file| read_up_to(&file, enough, buffer)));
+            it.command =
+                bytes.map(|bytes| Box::new(split_arguments(bytes, |arguments| Command::parse(name, arguments))));
         }
         if parts.contains(Parts::ENV) {
-            let environ = errors.keep(self.proc.read(task, "environ", buffer));
+            let environ = errors.keep(open("environ").and_then(|file| read_up_to(&file, LARGEST_FILE, buffer)));
             has_no_memory = environ.is_none_or(<[u8]>::is_empty);
             it.env = environ.and_then(environment::job_env).map(Box::new);
+        }
+        if parts.contains(Parts::UID) && it.uid.is_none() {
+            it.uid = errors.keep(self.proc.metadata(&task.pid.to_string())).map(|stat| Uid(stat.st_uid));
         }
         if parts.contains(Parts::PLACES) {
             it.places =
@@ -77,7 +91,7 @@ impl Reader {
             it.origin = Some(Box::new(self.origin(task, name, buffer, &mut errors)));
         }
         if parts.contains(Parts::SHUTDOWN) {
-            it.in_shutdown = in_shutdown(&self.proc, task.pid, threads, buffer);
+            it.in_shutdown = in_shutdown(&self.proc, task.pid, old_threads, buffer);
         }
         // A dying process loses its environment before its cwd, and its links then fail with EACCES.
         if errors.first.is_some() || (has_no_memory && it.places.is_some()) {
@@ -88,10 +102,10 @@ impl Reader {
     }
 
     fn places(&self, task: Task, buffer: &mut Vec<u8>, errors: &mut Errors) -> Traces {
-        let cwd_path = format!("{task}/cwd");
+        let cwd_path = task.path("cwd");
         let cwd_link = errors.keep(self.proc.link(&cwd_path)).unwrap_or_default();
         let cwd = self.cwd(&cwd_path, &cwd_link);
-        let streams = [1, 2].into_iter().filter_map(|fd| self.proc.link(&format!("{task}/fd/{fd}")).ok());
+        let streams = ["fd/1", "fd/2"].into_iter().filter_map(|stream| self.proc.link(&task.path(stream)).ok());
         let stream = match cwd {
             Some(_) => None,
             None => [cwd_link].into_iter().chain(streams).find_map(|link| place::container_in(undeleted(&link).0)),
@@ -142,7 +156,7 @@ impl Reader {
             traces.nested = pids.map(|namespace| Nested { namespace, pid, sid });
         }
         if traces.real_root && may_be_executor {
-            let exe = self.proc.link(&format!("{task}/exe")).unwrap_or_default();
+            let exe = self.proc.link(&task.path("exe")).unwrap_or_default();
             traces.runs_executor = Path::new(undeleted(&exe).0).ends_with(EXECUTOR);
         }
         traces
@@ -155,11 +169,13 @@ fn undeleted(link: &str) -> (&str, bool) {
 }
 
 /// Whether a JVM has the threads that exist only while it shuts down.
-pub fn in_shutdown(proc: &ProcDir, pid: Pid, threads: u32, buffer: &mut Vec<u8>) -> Option<bool> {
+///
+/// Threads are listed in the order they started, and a JVM that is shutting down starts few more, so the first `skip`
+/// can go unread.
+pub fn in_shutdown(proc: &ProcDir, pid: Pid, skip: u32, buffer: &mut Vec<u8>) -> Option<bool> {
     const NAMES: [&[u8]; 4] = [b"SIGTERM handler", b"SIGINT handler", b"SIGHUP handler", b"shutdown-hook-"];
-    // Threads are listed in the order they started, and a JVM that is shutting down starts few more.
-    const NEWEST: u32 = 64;
-    let newest = proc.numbers(&format!("{pid}/task"), threads.saturating_sub(NEWEST).into()).ok()?;
+    // The listing begins with `.` and `..`.
+    let newest = proc.numbers(&format!("{pid}/task"), u64::from(skip) + 2).ok()?;
     Some(newest.into_iter().rev().any(|(thread, _)| {
         let name = proc.read(Task { pid, thread: Some(thread) }, "comm", buffer);
         name.is_ok_and(|name| NAMES.iter().any(|sign| name.starts_with(sign)))

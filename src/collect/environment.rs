@@ -21,13 +21,14 @@ pub fn variables(environ: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 pub fn job_env(environ: &[u8]) -> Option<JobEnv> {
-    const NAMES: [&str; 8] = [
+    const NAMES: [&str; 9] = [
         "CONTAINER_ID",
         "JVM_PID",
         "USER",
         "PWD",
         "LOCAL_DIRS",
         "LOG_DIRS",
+        "PRELAUNCH_OUT",
         "NM_HTTP_PORT",
         "APPLICATION_WEB_PROXY_BASE",
     ];
@@ -37,7 +38,8 @@ pub fn job_env(environ: &[u8]) -> Option<JobEnv> {
             values[index].get_or_insert_with(|| String::from_utf8_lossy(value));
         }
     }
-    let [id, jvm_pid, user, pwd, local_dirs, log_dirs, http_port, proxy_base] = values.each_ref().map(Option::as_deref);
+    let [id, jvm_pid, user, pwd, local_dirs, log_dirs, prelaunch, http_port, proxy_base] =
+        values.each_ref().map(Option::as_deref);
 
     let id: ContainerId = id?.parse().ok()?;
     let own = |path| AppPath::parse(path).filter(|path| path.application == id.application());
@@ -47,13 +49,16 @@ pub fn job_env(environ: &[u8]) -> Option<JobEnv> {
     let is_name = |user: &&str| user.len() <= LONGEST_USER && !user.contains('/') && !user.starts_with('.');
     let is_log_dir =
         |path: &&str| path.len() <= LONGEST_PATH && path.starts_with('/') && place::container_in(path) == Some(id);
+    // Of all its log dirs, one gets its standard output. Since Hadoop 2.9, `prelaunch.out` shows which.
+    let chosen = prelaunch.and_then(|file| file.rsplit_once('/')).map(|(folder, _)| folder);
+    let mut log_dirs = chosen.into_iter().chain(log_dirs.unwrap_or("").split(','));
     Some(JobEnv {
         id,
         jvm_pid: jvm_pid.and_then(Pid::parse),
         user: work.iter().chain(&local_dirs).map(|path| path.user).next().or(user).filter(is_name).map(str::to_owned),
         work_disk: work.map(|path| path.local_dir.to_owned()),
         local_dirs: local_dirs.iter().map(|path| path.local_dir.to_owned()).collect(),
-        log_dir: log_dirs.unwrap_or("").split(',').find(is_log_dir).map(str::to_owned),
+        log_dir: log_dirs.find(is_log_dir).map(str::to_owned),
         http_port: http_port.and_then(|port| port.parse().ok()),
         application_master: proxy_base.is_some(),
     })

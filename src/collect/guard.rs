@@ -3,11 +3,13 @@
 //! `cmdline` and `environ` wait on the target's memory lock, and any path can be on a stalled mount. No flag or signal
 //! bounds such a read, so it runs on a thread that can be left behind.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
+use super::crew::Crew;
+use super::lock;
 use crate::ids::{Pid, Uid};
 
 /// How long the queue may stand still before more threads take it over.
@@ -32,8 +34,8 @@ pub trait Job: Send + Sync + 'static {
     fn resource(&self) -> Resource;
 }
 
-#[derive(Clone)]
 pub struct Guard {
+    crew: Crew,
     busy: Arc<Mutex<FxHashSet<Resource>>>,
     deadline: Instant,
 }
@@ -52,13 +54,9 @@ struct Batch<J: Job, F> {
     all_done: Condvar,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Guard {
     pub fn new(timeout: Duration) -> Guard {
-        Guard { busy: Arc::default(), deadline: Instant::now() + timeout }
+        Guard { crew: Crew::default(), busy: Arc::default(), deadline: Instant::now() + timeout }
     }
 
     /// Starts the time again, and goes on skipping whatever is still stuck.
@@ -85,7 +83,7 @@ impl Guard {
         let batch = Arc::new(Batch { jobs, work, busy: self.busy.clone(), progress, all_done: Condvar::new() });
         let hire = || {
             let batch = batch.clone();
-            std::thread::Builder::new().spawn(move || batch.drain()).is_ok()
+            self.crew.start(move || batch.drain())
         };
         if !hire() {
             // A host that is out of pids is one that needs looking at, so go on without the protection.

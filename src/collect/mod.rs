@@ -3,6 +3,7 @@
 pub mod cgroups;
 pub mod closeup;
 pub mod config;
+mod crew;
 mod details;
 pub mod disks;
 mod environment;
@@ -14,3 +15,10 @@ mod root;
 mod sockets;
 pub mod table;
 pub mod users;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// What these locks hold stays valid whatever a thread that panicked was doing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -4,7 +4,7 @@
 //! one `read` into a reused buffer. procfs parses `stat`, but its own reading keeps a descriptor for each process and
 //! fails on bytes that are not UTF-8.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use crate::facts::Process;
 use crate::ids::{Identity, Namespace, Pgid, Pid, StartMs};
 
 /// More than the 6 MiB that the kernel lets arguments and environment take together.
-const LARGEST_FILE: usize = 8 << 20;
+pub const LARGEST_FILE: usize = 8 << 20;
 
 pub struct ProcDir {
     path: PathBuf,
@@ -36,6 +36,16 @@ pub struct Task {
 impl From<Pid> for Task {
     fn from(pid: Pid) -> Task {
         Task { pid, thread: None }
+    }
+}
+
+impl Task {
+    /// Relative to /proc.
+    pub fn path(self, name: &str) -> String {
+        // Sized at once: this runs for every file of every process.
+        let mut path = String::with_capacity(32);
+        let _ = write!(path, "{self}/{name}");
+        path
     }
 }
 
@@ -65,7 +75,7 @@ impl ProcDir {
     }
 
     pub fn path_of(&self, task: Task, name: &str) -> PathBuf {
-        self.path.join(format!("{task}/{name}"))
+        self.path.join(task.path(name))
     }
 
     pub fn open_file(&self, path: &str) -> Result<OwnedFd> {
@@ -89,18 +99,12 @@ impl ProcDir {
         Ok(numbers)
     }
 
+    pub fn open_of(&self, task: Task, name: &str) -> Result<OwnedFd> {
+        self.open_file(&task.path(name))
+    }
+
     pub fn read<'b>(&self, task: Task, name: &str, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
-        let file = self.open_file(&format!("{task}/{name}"))?;
-        buffer.clear();
-        // A process's files fill the buffer unless they have ended, which saves the read that would return nothing.
-        while buffer.len() < LARGEST_FILE {
-            buffer.reserve(16 << 10);
-            rustix::io::retry_on_intr(|| rustix::io::read(&file, rustix::buffer::spare_capacity(buffer)))?;
-            if buffer.len() < buffer.capacity() {
-                break;
-            }
-        }
-        Ok(buffer)
+        read_up_to(&self.open_of(task, name)?, LARGEST_FILE, buffer)
     }
 
     pub fn link(&self, path: &str) -> Result<String> {
@@ -173,11 +177,31 @@ impl ProcDir {
         }
     }
 
-    /// The arguments, with bytes that are not UTF-8 replaced.
     pub fn with_arguments<T>(&self, task: Task, buffer: &mut Vec<u8>, with: impl FnOnce(&[&str]) -> T) -> Result<T> {
-        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(self.read(task, "cmdline", buffer)?);
-        Ok(with(&text.split_terminator('\0').collect::<Vec<_>>()))
+        Ok(split_arguments(self.read(task, "cmdline", buffer)?, with))
     }
+}
+
+pub fn read_up_to<'b>(file: &OwnedFd, enough: usize, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+    const FIRST_READ: usize = 16 << 10;
+    let mut filled = 0;
+    // A process's files fill the buffer unless they have ended, which saves the read that would return nothing.
+    loop {
+        let wanted = FIRST_READ.max(4 * filled).min(enough);
+        if buffer.len() < wanted {
+            buffer.resize(wanted, 0);
+        }
+        filled += rustix::io::retry_on_intr(|| rustix::io::read(file, &mut buffer[filled..wanted]))?;
+        if filled < wanted || filled == enough {
+            return Ok(&buffer[..filled]);
+        }
+    }
+}
+
+/// The contents of a `cmdline` file, with bytes that are not UTF-8 replaced.
+pub fn split_arguments<T>(bytes: &[u8], with: impl FnOnce(&[&str]) -> T) -> T {
+    let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(bytes);
+    with(&text.split_terminator('\0').collect::<Vec<_>>())
 }
 
 /// A signal's place in the masks of `stat`.

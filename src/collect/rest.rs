@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::LinkNameSpaceType;
 use serde_json::Value;
+use ureq::http::Uri;
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
 use super::proc_dir::{ProcDir, Task};
 use super::sockets;
@@ -147,6 +150,18 @@ fn enter_network_of(proc: &ProcDir, task: Task) -> rustix::io::Result<()> {
     rustix::thread::move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network))
 }
 
+/// The addresses are numeric. ureq's own resolver starts a thread for each request that has a timeout.
+#[derive(Debug)]
+struct Literal;
+
+impl Resolver for Literal {
+    fn resolve(&self, uri: &Uri, _: &ureq::config::Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let mut addresses = self.empty();
+        addresses.push(uri.authority().and_then(|it| it.as_str().parse().ok()).ok_or(ureq::Error::HostNotFound)?);
+        Ok(addresses)
+    }
+}
+
 struct Client(ureq::Agent);
 
 impl Client {
@@ -159,7 +174,7 @@ impl Client {
             .user_agent("yreap")
             .input_buffer_size(16 << 10)
             .output_buffer_size(4 << 10);
-        Client(config.build().into())
+        Client(ureq::Agent::with_parts(config.build(), DefaultConnector::new(), Literal))
     }
 
     /// The status, and the body if it is JSON.

@@ -23,6 +23,8 @@ use crate::text::human;
 const SETTLING: Duration = Duration::from_secs(3);
 /// Every process is read afresh at least once in this many scans.
 const FULL_TURN: u32 = 60;
+/// About how many thread names a scan reads, shared among the JVMs in question.
+const THREAD_NAMES: u32 = 512;
 
 /// What is known about the reading of `Facts::processes` at the same index.
 #[derive(Clone, Copy)]
@@ -71,7 +73,7 @@ impl Job for StatJob {
 struct DetailsJob {
     task: Task,
     name: String,
-    threads: u32,
+    old_threads: u32,
     parts: Parts,
 }
 
@@ -175,13 +177,21 @@ impl Table {
             parts.remove(self.notes[*index].read);
             !parts.is_empty() && processes[*index].is_alive()
         });
+        let jvms = wanted.iter().filter(|(_, parts)| parts.contains(Parts::SHUTDOWN)).count() as u32;
+        let newest_threads = (THREAD_NAMES / jvms.max(1)).clamp(6, 32);
         let jobs = wanted.iter().map(|&(index, parts)| {
             let Process { name, threads, .. } = &processes[index];
-            DetailsJob { task: self.notes[index].task, name: name.clone(), threads: *threads, parts }
+            DetailsJob {
+                task: self.notes[index].task,
+                name: name.clone(),
+                old_threads: threads.saturating_sub(newest_threads),
+                parts,
+            }
         });
         let reader = self.reader.clone();
-        let results = guard
-            .run(jobs.collect(), move |job, buffer| reader.read(job.task, &job.name, job.threads, job.parts, buffer));
+        let results = guard.run(jobs.collect(), move |job, buffer| {
+            reader.read(job.task, &job.name, job.old_threads, job.parts, buffer)
+        });
         for ((index, parts), details) in wanted.into_iter().zip(results) {
             let note = &mut self.notes[index];
             match details {
@@ -244,11 +254,20 @@ fn carry_over(fresh: (Process, Note), old: Option<(Process, Note)>, uptime: Dura
     }
     note.changed = old_note.changed;
     if !old_note.read.is_empty() {
-        // A cwd can be deleted, and a JVM can begin to shut down, at any moment.
-        let volatile = if old.traces().cwd.is_some() { Parts::PLACES | Parts::SHUTDOWN } else { Parts::SHUTDOWN };
-        (note.read, note.trouble) = (old_note.read - volatile, old_note.trouble);
-        (process.command, process.uid, process.env) = (old.command, old.uid, old.env);
-        process.traces = old.traces.map(|traces| Box::new(Traces { cwd: None, ..*traces }));
+        (note.read, note.trouble) = (old_note.read, old_note.trouble);
+        (process.command, process.uid, process.env, process.traces) = (old.command, old.uid, old.env, old.traces);
+        // A cwd can be deleted at any moment, and a JVM that begins to shut down starts threads.
+        if let Some(traces) =
+            process.traces.as_mut().filter(|traces| traces.cwd.as_ref().is_some_and(|cwd| !cwd.deleted))
+        {
+            traces.cwd = None;
+            note.read -= Parts::PLACES;
+        }
+        if old.threads == process.threads {
+            process.in_shutdown = old.in_shutdown;
+        } else {
+            note.read -= Parts::SHUTDOWN;
+        }
     }
     (process, note)
 }

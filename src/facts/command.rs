@@ -226,7 +226,6 @@ fn script<'a>(program: &str, arguments: &[&'a str]) -> Option<&'a str> {
     };
     let start = arguments.iter().position(|argument| !is_switch(argument)).filter(|_| is_interpreter)?;
     match arguments[start..] {
-        ["-c", ..] => Some("-c"),
         ["-m", module, ..] => Some(module).filter(|module| is_dotted_name(module)),
         [file, ..] if !file.starts_with('-') && !file.contains(['=', '@', '?']) => Some(file_name(file)),
         _ => None,
@@ -297,7 +296,7 @@ mod tests {
             ("java|--password|hunter2|a.Main", "java Main"),
             ("java|-D|key=hunter2|a.Main", "java Main"),
             ("java|-jar|/opt/app.jar|x", "java app.jar"),
-            ("/bin/bash|-c|java -Dpassword=hunter2 Main", "bash -c"),
+            ("/bin/bash|-c|java -Dpassword=hunter2 Main", "bash"),
             ("python3|-m|pyspark.daemon", "python3 pyspark.daemon"),
             ("python3|-u|/w/train.py|hunter2", "python3 train.py"),
             ("perl|-e|login hunter2", "perl"),

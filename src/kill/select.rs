@@ -39,7 +39,7 @@ pub fn plan(report: &Report, scope: &Scope, limits: &Limits) -> Plan {
     };
     for container in report.containers.iter().filter(|container| is_chosen(container)) {
         let Some(entry) = Entry::of(container) else { continue };
-        if let Some(why) = reason_to_leave(container, consent, limits, report) {
+        if let Some(why) = reason_to_leave(container, consent, limits) {
             plan.notes.push(format!("Left alone: {}: {why}.", container.id).into());
         } else if entry.processes.is_empty() {
             plan.refusals
@@ -69,10 +69,9 @@ pub fn plan(report: &Report, scope: &Scope, limits: &Limits) -> Plan {
     plan
 }
 
-fn reason_to_leave(container: &Container, consent: Consent, limits: &Limits, report: &Report) -> Option<String> {
+fn reason_to_leave(container: &Container, consent: Consent, limits: &Limits) -> Option<String> {
     let needed = Consent::needed_for(container);
-    // Both times are cut to whole seconds, so the age can be up to a second less than their difference.
-    let age = container.since.map(|since| report.generated_at.duration_since(since).unsigned_abs());
+    let age = container.live.as_ref().and_then(|live| live.broken_for);
     match (limits.min_age, age) {
         _ if needed > consent && needed == Consent::Named => {
             Some("YARN may still want it; name it to end it".to_owned())
@@ -80,8 +79,8 @@ fn reason_to_leave(container: &Container, consent: Consent, limits: &Limits, rep
         _ if needed > consent => Some(format!("it is {}", container.status)),
         _ if limits.exclude.iter().any(|&target| container.matches(target)) => Some("it is excluded".to_owned()),
         (Some(_), None) => Some("nothing dates it, so it cannot meet --min-age".to_owned()),
-        (Some(least), Some(age)) if age.saturating_sub(Duration::from_secs(1)) < least => {
-            Some(format!("it broke only {} ago", human::seconds(age)))
+        (Some(least), Some(age)) if age < least => {
+            Some(format!("it broke only {} ago", human::seconds(Duration::from_secs(age.as_secs()))))
         }
         _ => None,
     }

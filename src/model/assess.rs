@@ -110,7 +110,7 @@ fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdi
     let env = launch.env(facts);
     let payload = launch.core(facts).find_map(|process| framework::of(process.command.as_deref()?));
     let evidence = wording::evidence(facts, launch, standing, verdict);
-    let is_broken = verdict.is_suspect() || verdict.status == Status::Stopping;
+    let since = standing.broke_at.filter(|_| verdict.is_suspect() || verdict.status == Status::Stopping);
     Container {
         id: launch.id,
         application_id: launch.id.application(),
@@ -118,7 +118,7 @@ fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdi
         status: verdict.status,
         reason: verdict.reason,
         yarn_control: verdict.control,
-        since: standing.broke_at.filter(|_| is_broken).map(whole_seconds),
+        since: since.map(whole_seconds),
         verdict: wording::verdict(verdict, standing),
         remedy: wording::remedy(verdict, standing, launch, &evidence),
         evidence,
@@ -132,7 +132,11 @@ fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdi
         log_dir: env.and_then(|env| env.log_dir.as_deref()).map(Text::from),
         usage: usage(facts, launch.core(facts)),
         processes: launch.members.iter().map(|member| process(facts, launch, member, reaches)).collect(),
-        live: Some(LiveLaunch { key: launch.key(facts), own_cgroup: reaches.own_cgroup(launch) }),
+        live: Some(LiveLaunch {
+            key: launch.key(facts),
+            broken_for: since.and_then(|since| facts.now.duration_since(since).try_into().ok()),
+            own_cgroup: reaches.own_cgroup(launch),
+        }),
     }
 }
 

@@ -14,6 +14,7 @@ pub mod text;
 pub mod tree;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -193,6 +194,8 @@ pub struct Usage {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveLaunch {
     pub key: LaunchKey,
+    /// The time from `since` to the scan, before either is cut to whole seconds.
+    pub broken_for: Option<Duration>,
     /// Its cgroup v2 folder, when no other launch can be in it.
     pub own_cgroup: Option<PathBuf>,
 }

@@ -20,7 +20,7 @@ use crate::facts::{Facts, NodeManager};
 use crate::ids::Pid;
 use crate::model::forest::Forest;
 use crate::model::{self, SECOND_LOOK, Watch, claims, membership, node_managers};
-use crate::report::{Gap, GapCode, Report};
+use crate::report::{Gap, GapCode, Process, Report, Role, Status};
 use crate::text::human;
 
 const PROC: &str = "/proc";
@@ -145,7 +145,7 @@ impl Scanner {
         drop((claims, homes));
 
         self.answers.ask(&mut self.facts, &launches, &self.table, &self.guard, &self.options.checks);
-        self.read(reading_list::members(&self.facts, &launches, &self.options.checks));
+        self.read(reading_list::members(&self.facts, &forest, &launches, &self.options.checks));
         self.read_user_names();
 
         self.facts.gaps.extend(self.table.gaps());
@@ -154,7 +154,16 @@ impl Scanner {
             self.facts.gaps.push(Gap::new(GapCode::Timeout, text));
         }
         let report = model::report(&self.facts, &forest, &launches, &mut self.watch);
-        let members = report.containers.iter().flat_map(|container| &container.processes).map(|process| process.pid);
+        // The shells of a healthy chain do nothing but wait. When one dies, its child is read for having lost its parent.
+        let members = report.containers.iter().flat_map(|container| {
+            let is_idle = move |it: &Process| {
+                container.status == Status::Running
+                    && matches!(it.role, Role::Wrapper | Role::Session)
+                    && it.usage.cpu_percent == Some(0.0)
+                    && container.processes.last().is_some_and(|last| last.pid != it.pid)
+            };
+            container.processes.iter().filter(move |it| !is_idle(it)).map(|process| process.pid)
+        });
         let others = self.facts.node_managers.iter().map(|it| it.pid).chain(report.localizers.iter().map(|it| it.pid));
         self.watched = members.chain(others).collect();
         Ok(report)

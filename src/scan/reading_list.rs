@@ -21,17 +21,20 @@ const EVERYTHING: Parts = Parts::all().difference(Parts::SHUTDOWN);
 /// The arguments of whatever could be a NodeManager, a localizer or a wrapper.
 pub fn landmarks(facts: &Facts, forest: &Forest) -> List {
     let processes = &facts.processes;
-    // A wrapper has a session below it, except just as it starts or ends, and then its parent is a JVM or init.
+    // A wrapper has a session below it, except just as it starts or ends, and then its parent is a JVM or a reaper.
     let could_be_wrapper = |index: usize| {
-        forest.is_detached(index)
-            || forest.parent(index).is_some_and(|parent| processes[parent].threads > 1)
+        let parent = forest.parent(index).map(|parent| &processes[parent]);
+        let is_session_process = processes[index].leads_session()
+            && parent.is_some_and(|it| is_shell(&it.name) || is_executor_name(&it.name));
+        (forest.is_detached(index) && !is_session_process)
+            || parent.is_some_and(|parent| parent.name == "java" || parent.threads > 1)
             || forest.children(index).any(|child| processes[child].leads_session())
     };
     let is_landmark = |&index: &usize| match processes[index].name.as_str() {
         "java" => true,
         name => is_executor_name(name) || (is_shell(name) && could_be_wrapper(index)),
     };
-    (0..processes.len()).filter(is_landmark).map(|index| (index, Parts::COMMAND)).collect()
+    (0..processes.len()).filter(is_landmark).map(|index| (index, Parts::COMMAND | Parts::UID)).collect()
 }
 
 /// Where an id can show: around each wrapper, and in every process that the tree does not account for.
@@ -52,7 +55,9 @@ pub fn surroundings(facts: &Facts, forest: &Forest) -> List {
                 .map(|parent| (parent, EVERYTHING)),
         );
         for child in forest.children(index) {
-            list.push((child, Parts::COMMAND | Parts::ENV));
+            // Its arguments tell how far it has got, which with a child of its own is not in question.
+            let is_launched = processes[child].leads_session() && forest.children(child).next().is_some();
+            list.push((child, Parts::UID | Parts::ENV | if is_launched { Parts::empty() } else { Parts::COMMAND }));
             list.extend(forest.children(child).filter(|_| runtime.is_sandbox()).map(|payload| (payload, Parts::ENV)));
         }
     }
@@ -91,14 +96,17 @@ pub fn credentials(facts: &Facts, forest: &Forest) -> List {
 }
 
 /// What the report shows of each member and, where there is trouble, what dates and explains it.
-pub fn members(facts: &Facts, launches: &[Launch], checks: &Checks) -> List {
+pub fn members(facts: &Facts, forest: &Forest, launches: &[Launch], checks: &Checks) -> List {
     /// A launch's first few processes have the same cwd and cgroup as its thousands.
     const MOST_EXAMINED: usize = 16;
     let mut list = List::new();
     for launch in launches {
         let is_troubled = Verdict::of(&Standing::of(facts, launch)).status != Status::Running;
         for (rank, member) in launch.members.iter().enumerate() {
-            let mut parts = Parts::COMMAND | Parts::UID;
+            // The shell above a JVM is `bash -c`, which its name says as well as its arguments would.
+            let mut parts = Parts::UID;
+            let is_above_jvm = forest.children(member.process).any(|child| facts.processes[child].kind().is_jvm());
+            parts.set(Parts::COMMAND, !(Some(member.process) == launch.leader && is_above_jvm));
             parts.set(Parts::PLACES, is_troubled && rank < MOST_EXAMINED);
             parts.set(Parts::SHUTDOWN, is_troubled && facts.processes[member.process].kind().is_jvm());
             list.push((member.process, parts));

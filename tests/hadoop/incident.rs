@@ -30,7 +30,15 @@ fn found_and_ended_from_a_script(sandbox: &Sandbox) {
         (&entry["id"], &entry["session_id"], &entry["user"]),
         (&victim.id.as_str().into(), &victim.session.into(), &"yarn".into())
     );
-    assert_eq!((&entry["application_master"], entry["log_dir"].as_str()), (&true.into(), victim.log_dir.to_str()));
+    assert_eq!(entry["application_master"], true);
+    for application in [&victim, &neighbour, &leader] {
+        // Before Hadoop 2.9, nothing in the environment says which log dir was chosen.
+        let log_dir = report.of(application.jvm)["log_dir"].as_str().unwrap();
+        assert!(
+            log_dir.ends_with(&application.id)
+                && (cluster.is_hadoop_2() || Some(log_dir) == application.log_dir.to_str())
+        );
+    }
     assert_eq!(
         (roles(report.of(leader.jvm)), &report.of(leader.jvm)["session_id"]),
         (vec!["wrapper", "jvm"], &leader.jvm.into())

@@ -23,6 +23,7 @@ fn live_report() -> Report {
     for container in &mut report.containers {
         container.live = Some(LiveLaunch {
             key: LaunchKey { id: container.id, owner: None, session: container.session_id, lone_wrapper: None },
+            broken_for: None,
             own_cgroup: None,
         });
         container.usage.cpu_percent = Some(container.processes[0].pid.0 as f32);

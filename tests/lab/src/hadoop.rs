@@ -151,7 +151,11 @@ impl<'a> Cluster<'a> {
             jvm: jvm.pid,
             helpers: Default::default(),
             pid_file: pid_files.into_iter().find(|file| file.exists()).unwrap(),
-            log_dir: variable("LOG_DIRS").into(),
+            log_dir: fs::read_link(format!("/proc/{}/fd/1", jvm.pid))
+                .unwrap()
+                .with_file_name("")
+                .components()
+                .collect(),
             work_dir,
             id,
             application,
@@ -241,6 +245,7 @@ fn configure(version: &str, overrides: &[(&str, &str)]) {
         ("yarn.nodemanager.hostname", "127.0.0.1"),
         ("yarn.nodemanager.address", "127.0.0.1:8041"),
         ("yarn.nodemanager.local-dirs", "${hadoop.tmp.dir}/a,${hadoop.tmp.dir}/b"),
+        ("yarn.nodemanager.log-dirs", "${yarn.log.dir}/a,${yarn.log.dir}/b,${yarn.log.dir}/c"),
         ("yarn.nodemanager.resource.memory-mb", "16384"),
         ("yarn.nodemanager.pmem-check-enabled", "false"),
         ("yarn.nodemanager.vmem-check-enabled", "false"),

@@ -2,7 +2,7 @@
 # The tests make their own namespaces, accounts and cgroups, and for that they need root.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/yreap
-PATH=$PATH:$HOME/.cargo/bin:$cache/tools/bin:$cache/venv/bin:/usr/sbin
+PATH=$cache/venv/bin:$PATH:$HOME/.cargo/bin:$cache/tools/bin:/usr/sbin
 
 if [ "$(id -u)" != 0 ]; then
   exec sudo env "PATH=$PATH" "RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup}" CARGO_TARGET_DIR=/root/.cache/yreap/target "$0" "$@"

@@ -32,7 +32,12 @@ impl From<String> for Text {
         // Backslashes stay as they are, so escaping twice changes nothing.
         let mut safe = String::with_capacity(raw.len());
         for c in raw.chars() {
-            if is_plain(c) { safe.push(c) } else { safe.extend(c.escape_debug()) }
+            if is_plain(c) {
+                safe.push(c);
+            } else {
+                // On its own, a combining accent would be escaped as well.
+                safe.extend(format!("a{c}").escape_debug().skip(1));
+            }
         }
         Text(safe)
     }
@@ -64,8 +69,8 @@ mod tests {
 
     #[test]
     fn controls_and_direction_marks_become_visible() {
-        let text = Text::from("a\x1b[2J\n\u{9b}\u{202e}\u{2028}\u{200b} 数据 é");
-        assert_eq!(&*text, r"a\u{1b}[2J\n\u{9b}\u{202e}\u{2028}\u{200b} 数据 é");
+        let text = Text::from("a\x1b[2J\n\u{9b}\u{202e}\u{2028}\u{200b} 数据 é हिंदी");
+        assert_eq!(&*text, r"a\u{1b}[2J\n\u{9b}\u{202e}\u{2028}\u{200b} 数据 é हिंदी");
         assert_eq!(Text::from(&*text), text);
     }
 }

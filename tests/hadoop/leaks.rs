@@ -108,6 +108,9 @@ fn a_restart_without_recovery(sandbox: &Sandbox) {
     check(&cluster, "nodemanager-down", &[(one.jvm, down), (other.jvm, down)]);
     sandbox.yreap("kill --orphans --yes").exits(0).says("nothing to end");
 
+    // With no room on the node, the ResourceManager cannot start new attempts beside the leaked ones.
+    let site = format!("{ROOT}/conf/yarn-site.xml");
+    std::fs::write(&site, std::fs::read_to_string(&site).unwrap().replace("16384", "128")).unwrap();
     cluster.start_node_manager();
     outlast_kill_window();
     let leaked = "orphaned nodemanager_restarted lost";

@@ -127,7 +127,7 @@ fn file_name(path: &str) -> &str {
 /// A JVM's arguments, split at what it runs.
 pub struct JvmArguments<'a> {
     pub options: &'a [&'a str],
-    /// The main class, or the file after `-jar`.
+    /// The main class, the file after `-jar`, or the `module/class` after `-m`.
     pub main: Option<&'a str>,
     pub rest: &'a [&'a str],
 }
@@ -136,8 +136,10 @@ impl<'a> JvmArguments<'a> {
     /// `arguments` is without the program.
     pub fn split(arguments: &'a [&'a str]) -> JvmArguments<'a> {
         // The launcher's options that take no value. Any other option that is a bare word takes the next argument.
-        const SWITCHES: [&str; 14] = [
+        const SWITCHES: [&str; 16] = [
             "-jar",
+            "-m",
+            "--module",
             "-server",
             "-client",
             "-d64",
@@ -181,13 +183,25 @@ fn jvm<'a>(arguments: &'a [&'a str]) -> (Option<&'a str>, Kind) {
     }
     // Kernels before 4.2 cut the command line at 4,096 bytes, which can take the main class or its end.
     let cut_node_manager = options.contains(&"-Dproc_nodemanager") && NODE_MANAGER.starts_with(main.unwrap_or(""));
-    let class = if cut_node_manager { Some(NODE_MANAGER) } else { main.filter(|main| is_dotted_name(main)) };
+    let class = if cut_node_manager { Some(NODE_MANAGER) } else { main.and_then(|main| main_class(options, main)) };
     let kind = match class {
         Some(NODE_MANAGER) => Kind::NodeManager,
         Some(LOCALIZER) => Kind::Localizer { id: rest.get(2).and_then(|id| id.parse().ok()) },
         _ => Kind::Jvm { main_class: class.map(str::to_owned) },
     };
     (class.and_then(|class| class.rsplit('.').next()), kind)
+}
+
+/// The main class can also be in an `@file` or in `--module=`, or be taken for the value of a switch that is not known
+/// here. `main` is then the application's first argument, so it is believed only where it is certain or looks the part.
+fn main_class<'a>(options: &[&str], main: &'a str) -> Option<&'a str> {
+    let name = if matches!(options.last(), Some(&("-m" | "--module"))) { main.rsplit('/').next()? } else { main };
+    let is_plain = |(index, option): (usize, &&str)| {
+        let is_class_path = index > 0 && matches!(options[index - 1], "-cp" | "-classpath");
+        is_class_path || (option.starts_with('-') && !option.starts_with("--module="))
+    };
+    let looks_the_part = name.rsplit_once('.').is_some_and(|(_, class)| class.starts_with(char::is_uppercase));
+    Some(name).filter(|name| is_dotted_name(name) && (looks_the_part || options.iter().enumerate().all(is_plain)))
 }
 
 fn is_dotted_name(text: &str) -> bool {
@@ -295,6 +309,11 @@ mod tests {
             ("/jdk/bin/java|-Xmx1g|org.apache.hadoop.mapred.YarnChild|--password|x", "java YarnChild"),
             ("java|--password|hunter2|a.Main", "java Main"),
             ("java|-D|key=hunter2|a.Main", "java Main"),
+            ("java|-cp|.|Main|hunter2", "java Main"),
+            ("java|-p|mods|-m|app/com.x.Main|hunter2", "java Main"),
+            ("java|--module=app/com.x.Main|hunter2", "java"),
+            ("java|@jvm.args|hunter2", "java"),
+            ("java|--new-switch|Main|hunter2", "java"),
             ("java|-jar|/opt/app.jar|x", "java app.jar"),
             ("/bin/bash|-c|java -Dpassword=hunter2 Main", "bash"),
             ("python3|-m|pyspark.daemon", "python3 pyspark.daemon"),

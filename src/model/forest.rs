@@ -65,6 +65,16 @@ impl Forest {
         self.detached[index]
     }
 
+    /// For each process, whether one of its descendants passes the test.
+    pub fn above(&self, test: impl Fn(usize) -> bool) -> Vec<bool> {
+        let mut above = vec![false; self.parents.len()];
+        for index in (0..above.len()).filter(|&index| test(index)) {
+            // It stops at the first that is marked already, and so has marked ancestors.
+            self.ancestors(index).find(|&ancestor| std::mem::replace(&mut above[ancestor], true));
+        }
+        above
+    }
+
     /// For each process, whether one of its ancestors passes the test.
     pub fn below(&self, test: impl Fn(usize) -> bool) -> Vec<bool> {
         let mut below = vec![false; self.parents.len()];

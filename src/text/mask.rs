@@ -91,25 +91,25 @@ fn words<S: AsRef<str>>(words: &[S], depth: usize) -> String {
         shown.push(match expect {
             Expect::Secret => MASK.to_owned(),
             Expect::ApplicationArgument if !is_option && !is_harmless_value(word) => MASK.to_owned(),
-            Expect::Login if word.contains(':') => MASK.to_owned(),
+            Expect::Login if could_hold_password(word) => MASK.to_owned(),
             Expect::ShellText if word.contains(' ') => shell_text(word, depth),
             _ => one_word(word, depth),
         });
         expect = match word {
-            "-u" | "--user" => Expect::Login,
             "-c" => Expect::ShellText,
             _ if announces_secret(word) => Expect::Secret,
+            _ if is_option && is_login_key(word) => Expect::Login,
             _ => Expect::Anything,
         };
     }
     shown.join(" ")
 }
 
-/// `--password`, `password:`, `password=`, `=` after those, or `Bearer`.
+/// `--password`, `db.password`, `password:`, `password=`, `=` after those, or `Bearer`.
 fn announces_secret(word: &str) -> bool {
     let key = word.trim_end_matches([':', '=']);
     let is_bare_key = !key.contains(['=', '/']) && !key.contains(char::is_whitespace) && !key.starts_with("-XX:");
-    word == "=" || (is_bare_key && (word.starts_with('-') || key != word || !key.contains('.')) && is_secret_key(key))
+    word == "=" || (is_bare_key && (word.starts_with('-') || key != word || !is_class_name(key)) && is_secret_key(key))
 }
 
 /// A command line in one argument. If its quotes do not pair up, nothing says where a secret ends.
@@ -121,18 +121,28 @@ fn shell_text(text: &str, depth: usize) -> String {
 }
 
 fn one_word(word: &str, depth: usize) -> String {
+    // Spark and Flink pass dozens of these.
+    if word.strip_suffix("=ALL-UNNAMED").is_some_and(|opened| {
+        opened.trim_start_matches("--add-opens=").chars().all(|c| c.is_ascii_lowercase() || "./".contains(c))
+    }) {
+        return word.to_owned();
+    }
     if let Some((key, value)) = word.split_once('=').filter(|(key, _)| key.chars().all(is_key_char)) {
         let is_setting = key.starts_with("-XX:") || HARMLESS_WORDS.contains(&last_word(key).as_str());
         let value = match is_secret_key(key) {
+            false if is_login_key(key) && could_hold_password(value) => MASK.to_owned(),
             false if is_setting && depth < DEEPEST => one_word(value, depth + 1),
             false if is_harmless_value(value) => value.to_owned(),
             _ => MASK.to_owned(),
         };
         return format!("{key}={value}");
     }
-    // MySQL's `-pSECRET`.
-    if word.strip_prefix("-p").is_some_and(|rest| !rest.chars().all(|c| c.is_ascii_lowercase() || c == '-')) {
-        return format!("-p{MASK}");
+    // MySQL's `-pSECRET`, and curl's `-uNAME:SECRET`.
+    let is_known_option = ["-password", "-path", "-port", "-print", "-profile"].contains(&word);
+    if (word.len() > 2 && word.starts_with("-p") && !is_known_option)
+        || (word.starts_with("-u") && could_hold_password(word))
+    {
+        return format!("{}{MASK}", &word[..2]);
     }
     // A space can be part of a password, so the word is masked whole before it is taken for several.
     let masked = one_value(word);
@@ -169,6 +179,20 @@ fn first_hidden_parameter(text: &str) -> Option<usize> {
         };
         is_hidden.then_some(index + 1)
     })
+}
+
+fn is_login_key(key: &str) -> bool {
+    matches!(last_word(key).as_str(), "u" | "user" | "username" | "login")
+}
+
+/// `name:password`, or Oracle's `name/password`.
+fn could_hold_password(login: &str) -> bool {
+    login.contains([':', '/'])
+}
+
+fn is_class_name(word: &str) -> bool {
+    word.rsplit_once('.')
+        .is_some_and(|(_, last)| last.starts_with(char::is_uppercase) && last.contains(char::is_lowercase))
 }
 
 fn is_key_char(c: char) -> bool {
@@ -214,6 +238,12 @@ mod tests {
             &["-p", "hunter2"],
             &["-phunter2"],
             &["-u", "etl:hunter2"],
+            &["-uetl:hunter2"],
+            &["--user=etl:hunter2"],
+            &["--proxy-user", "etl:hunter2"],
+            &["-Ddb.user=scott/hunter2"],
+            &["-phunter"],
+            &["fs.s3a.secret.key", "hunter2"],
             &["--arg", "hunter2"],
             &["--arg", "--password", "--arg", "12345", "--arg", "hunter2"],
             &["https://etl:hunter2@db/x"],
@@ -239,14 +269,15 @@ mod tests {
         ];
         for arguments in cases {
             let shown = command_line(arguments);
-            assert!(!shown.contains("hunter2") && shown.contains(MASK), "{arguments:?} gave {shown}");
+            assert!(!shown.contains("hunter") && shown.contains(MASK), "{arguments:?} gave {shown}");
         }
     }
 
     #[test]
     fn what_an_operator_needs_stays() {
         let line = "java -Xmx820m -XX:MaxMetaspaceSize=256m -Djava.io.tmpdir=/data/tmp -Dhadoop.root.logger=INFO,CLA \
-                    -Djava.net.preferIPv4Stack=true org.apache.hadoop.mapred.YarnChild 10.0.0.1 40123 --class a.KeyCount \
+                    --add-opens=java.base/java.io=ALL-UNNAMED -Djava.net.preferIPv4Stack=true \
+                    org.apache.hadoop.mapred.YarnChild 10.0.0.1 40123 --class a.KeyCount \
                     --app-id application_1_0002 hdfs://nn:8020/in 1>/log/stdout";
         assert_eq!(command_line(&line.split(' ').collect::<Vec<_>>()), line);
     }

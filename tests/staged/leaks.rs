@@ -18,6 +18,8 @@ lab::cases![
     children_that_left_the_group_or_the_session,
     an_orphan_adopted_by_a_subreaper,
     a_member_with_no_environment_is_tied_by_its_session,
+    a_session_member_with_another_uid,
+    what_starts_late_in_a_dead_session,
     an_earlier_launch_of_a_running_id,
     a_localizer_that_outlives_its_container,
     an_undated_orphan_gets_a_second_look,
@@ -62,7 +64,9 @@ fn the_session_process_is_killed(sandbox: &Sandbox) {
 
 fn the_wrapper_is_killed_and_the_work_dir_kept(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
-    let [unnoticed, kept, deleted] = [1, 2, 3].map(|application| worker.launch(Job::new(application, 1)));
+    let [unnoticed, kept, deleted] = [1, 2, 3].map(|application| {
+        worker.launch(Job::new(application, 1).prefixed(if application == 2 { "cd /;" } else { "" }))
+    });
     [&unnoticed, &kept, &deleted].iter().for_each(|container| sandbox.kill(container.wrapper));
     kept.delete_pid_file();
     worker.set_state(&kept.id, "DONE");
@@ -174,6 +178,40 @@ fn a_member_with_no_environment_is_tied_by_its_session(sandbox: &Sandbox) {
         (report.sign(bare.jvm), report.verdict(bare.jvm).as_str()),
         ("pid_file", "orphaned session_killed held")
     );
+}
+
+fn a_session_member_with_another_uid(sandbox: &Sandbox) {
+    // Root stands in for a NodeManager whose jobs may use sudo.
+    let worker = Worker::start(sandbox, lab::Site { account: lab::Account::ROOT, ..lab::Site::default() });
+    let orphan =
+        worker.orphan(Job::new(1, 1).helper("other", "(cd /; env -i setpriv --reuid etl {} >/dev/null 2>&1 &)", ""));
+    outlast_kill_window();
+    assert_eq!(sandbox.report().sign(orphan.helpers["other"]), "session");
+    sandbox.yreap("kill --orphans --yes").exits(0);
+    assert_eq!(orphan.living(), [0; 0]);
+}
+
+/// Its parents are gone, and it is younger than both the NodeManager and the current pid file.
+fn what_starts_late_in_a_dead_session(sandbox: &Sandbox) {
+    let mut worker = Worker::start(sandbox, lab::Site { from_login: true, ..lab::Site::default() });
+    let late = format!("(until [ -e /run/lab/go ]; do sleep 0.1; done; {BIN}/java Late &) &");
+    let [leaked, relaunched] = [1, 2].map(|application| worker.launch(Job::new(application, 1).prefixed(&late)));
+    sandbox.kill(worker.pid);
+    worker.start_node_manager();
+    for container in [&leaked, &relaunched] {
+        worker.kill_session(container);
+        sandbox.kill(container.jvm);
+    }
+    let current = worker.launch(Job::new(2, 1));
+    worker.clean_up(&leaked);
+    std::thread::sleep(Duration::from_millis(100));
+    std::fs::write("/run/lab/go", "").unwrap();
+    let mut late = [(); 2].map(|()| sandbox.next_ready().1);
+    late.sort_by_key(|&pid| lab::process::stat(pid).unwrap().session);
+    outlast_kill_window();
+    let report = sandbox.report();
+    let verdicts = [late[0], late[1], current.jvm].map(|pid| report.verdict(pid));
+    assert_eq!(verdicts, ["orphaned session_killed lost", "orphaned session_killed held", "running - held"]);
 }
 
 fn an_earlier_launch_of_a_running_id(sandbox: &Sandbox) {

@@ -4,7 +4,7 @@ use std::fs;
 
 use lab::process::{self, is_alive, shell, wait_for, wait_for_exit};
 use lab::sandbox::BIN;
-use lab::worker::{NODE_MANAGER, outlast_kill_window};
+use lab::worker::{LOG_IN, NODE_MANAGER, outlast_kill_window};
 use lab::yreap::verdict;
 use lab::{Account, Executor, Job, Sandbox, Site, Worker};
 
@@ -17,12 +17,17 @@ lab::cases![
     a_launch_script_rerun_by_hand,
     a_wrapper_rerun_by_hand,
     a_job_environment_from_another_login,
+    a_rerun_that_outlives_the_node_manager,
+    a_helper_with_another_jvm_pid,
+    a_terminal_multiplexer_with_a_jobs_environment,
     forged_and_unrelated_ids,
     daemons_with_a_jobs_environment,
     a_strangers_node_manager,
     a_jobs_node_manager,
     two_candidates_lose_nothing,
 ];
+
+const AS_YARN: &str = "setpriv --reuid yarn --regid yarn --clear-groups";
 
 fn nothing_is_killed(sandbox: &Sandbox) {
     let outcome = sandbox.yreap("kill --orphans --yes --json").json();
@@ -157,26 +162,84 @@ fn a_launch_script_rerun_by_hand(sandbox: &Sandbox) {
 /// It rewrites the pid file, which must not make the real launch look superseded.
 fn a_wrapper_rerun_by_hand(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
-    let container = worker.launch(Job::new(1, 1));
-    let script = format!("bash {}/default_container_executor.sh; true", container.work_dir.display());
-    let rerun = sandbox.start_actor(shell(&script, Account::YARN).current_dir(&container.work_dir));
+    let ways = [
+        "$PWD/default_container_executor.sh",
+        "./default_container_executor.sh",
+        "default_container_executor_session.sh",
+    ];
+    let pairs = ways.iter().zip(1..).flat_map(|(way, application)| [(way, application, 1), (way, application, 2)]);
+    let staged: Vec<_> = pairs
+        .map(|(way, application, sequence)| {
+            let container = worker.launch(Job::new(application, sequence));
+            // On Hadoop 2.6 a container runs on with its wrapper killed.
+            if sequence == 2 {
+                sandbox.kill(container.wrapper);
+            }
+            (
+                sandbox
+                    .start_actor(shell(&format!("bash {way}; true"), Account::YARN).current_dir(&container.work_dir)),
+                container,
+            )
+        })
+        .collect();
     outlast_kill_window();
     let report = sandbox.report();
-    assert_eq!(
-        (report.verdict(container.jvm).as_str(), report.sign(rerun)),
-        ("degraded pid_file_missing held", "weak")
-    );
+    for (rerun, container) in staged {
+        assert_eq!(report.verdict(container.jvm), "degraded pid_file_missing held");
+        // Beside a launch that has lost its wrapper, the copy cannot be told from the original. Neither is lost.
+        assert!(report.sign(rerun) == "weak" || !is_alive(container.wrapper));
+    }
     nothing_is_killed(sandbox);
 }
 
 /// With its session process dead and its files deleted, only the login shows that a person started it.
 fn a_job_environment_from_another_login(sandbox: &Sandbox) {
-    let worker = Worker::new(sandbox);
+    let worker = Worker::start(sandbox, Site { from_login: true, ..Site::default() });
     let variables = Job::new(1, 1).variables(&worker);
-    let as_yarn = "setpriv --reuid yarn --regid yarn --clear-groups";
-    let script = format!("echo 1600 >/proc/self/loginuid; {as_yarn} env {variables} JVM_PID=$$ {BIN}/java Debugged &");
+    let script = format!("{LOG_IN} {AS_YARN} env {variables} JVM_PID=$$ {BIN}/java Debugged &");
     let rerun = sandbox.start_actor(&mut shell(&script, Account::ROOT));
+    let service =
+        sandbox.start_actor(&mut shell(&format!("exec env {variables} JVM_PID=30000 {BIN}/service"), Account::YARN));
+    let report = sandbox.report();
+    assert_eq!([report.sign(rerun), report.sign(service)], ["weak"; 2]);
+    nothing_is_killed(sandbox);
+}
+
+fn a_rerun_that_outlives_the_node_manager(sandbox: &Sandbox) {
+    let mut worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    sandbox.signal(-container.session, process::Signal::KILL);
+    wait_for_exit(container.wrapper);
+    let script = format!("{LOG_IN} exec {AS_YARN} bash launch_container.sh");
+    let rerun = sandbox.start_actor(shell(&script, Account::ROOT).current_dir(&container.work_dir));
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    worker.restart_without_recovery(&[&container]);
+    outlast_kill_window();
     assert_eq!(sandbox.report().sign(rerun), "weak");
+    nothing_is_killed(sandbox);
+}
+
+fn a_helper_with_another_jvm_pid(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1).helper("helper", "JVM_PID=30000 setsid -f {}", ""));
+    container.delete_files();
+    worker.set_rest_mode("kerberos");
+    outlast_kill_window();
+    assert_eq!(sandbox.report().verdict(container.helpers["helper"]), "degraded pid_file_missing unknown");
+    nothing_is_killed(sandbox);
+}
+
+fn a_terminal_multiplexer_with_a_jobs_environment(sandbox: &Sandbox) {
+    // In the sandbox, only root can open a new terminal.
+    let worker = Worker::start(sandbox, Site { account: Account::ROOT, ..Site::default() });
+    let script = format!(
+        "exec env {} JVM_PID=30000 script -qc {BIN}/service /dev/null < <(sleep 999)",
+        Job::new(1, 1).variables(&worker)
+    );
+    let server = sandbox.daemon(&mut shell(&script, Account::ROOT));
+    let at_terminal = sandbox.next_ready().1;
+    let report = sandbox.report();
+    assert_eq!([report.sign(server), report.sign(at_terminal)], ["weak", "none"]);
     nothing_is_killed(sandbox);
 }
 

@@ -59,15 +59,21 @@ impl<'a> Claimant<'a> {
 
     /// It descends from a login that its NodeManager does not descend from.
     ///
-    /// A process older than the NodeManager may have the login of an earlier one, so it passes if something besides
-    /// its environment ties it to the container.
+    /// That can be the login of an earlier NodeManager, if the process is older than this one or the login is. Then it
+    /// passes if something besides its environment ties it to the container.
     pub(super) fn has_foreign_login(self, in_session: bool) -> bool {
-        let Some(login) = self.process.traces().login else { return false };
+        let login = self.process.traces().login;
         let is_vouched_for = in_session || self.cwd().is_some() || self.process.traces().stream == Some(self.claim.id);
-        match self.home.node_manager_process(self.facts) {
-            Some(manager) if manager.traces().login == Some(login) => false,
-            Some(manager) if manager.start < self.process.start => true,
-            _ => !is_vouched_for,
+        let Some(manager) = self.home.node_manager_process(self.facts) else {
+            return login.is_some() && !is_vouched_for;
+        };
+        let is_older = self.process.start < manager.start;
+        match login {
+            _ if login == manager.traces().login => false,
+            // A service has none, and neither has what Docker's daemon starts.
+            None => !is_older && !is_vouched_for,
+            // Logins are numbered in order.
+            Some(_) => !(is_vouched_for && (is_older || login < manager.traces().login)),
         }
     }
 
@@ -83,11 +89,17 @@ impl<'a> Claimant<'a> {
     /// YARN's session process writes into its private folder as it starts, and that folder lasts as long as the work
     /// dir. A launch script that is re-run by hand writes nothing there.
     pub(super) fn began_as_session_process(self) -> bool {
-        let Some(cwd) = self.cwd() else { return self.is_in_yarns_cgroup(self.home.owner) };
-        let left_its_mark = match self.home.folder_changed(self.facts, self.claim.id) {
-            Some(changed) => self.started_by(changed),
-            None => cwd.retired || (cwd.deleted && cwd.changed.is_some_and(|deleted| self.started_by(deleted))),
+        let left_its_mark = match (self.home.folder_changed(self.facts, self.claim.id), self.cwd()) {
+            (Some(changed), _) => self.started_by(changed),
+            (None, Some(cwd)) => {
+                cwd.retired || (cwd.deleted && cwd.changed.is_some_and(|deleted| self.started_by(deleted)))
+            }
+            (None, None) => false,
         };
-        left_its_mark || self.is_in_yarns_cgroup(self.home.owner)
+        // A later deletion looks like that mark too, so here an earlier NodeManager's login gets no benefit of the doubt.
+        let login = self.process.traces().login;
+        let has_right_login = login.is_none()
+            || self.home.node_manager_process(self.facts).is_none_or(|manager| manager.traces().login == login);
+        (left_its_mark && has_right_login) || self.is_in_yarns_cgroup(self.home.owner)
     }
 }

@@ -14,7 +14,7 @@ use super::home::Home;
 use super::launch::{Launch, Member, PidFileSays};
 use super::numbering::Numbering;
 use crate::facts::{Facts, PidFile, Process};
-use crate::ids::{ContainerId, Pid};
+use crate::ids::{ContainerId, Pid, Uid};
 use crate::report::Sign;
 
 /// `homes` has one entry for each claim.
@@ -54,7 +54,10 @@ struct Sorting<'a> {
     by_id: FxHashMap<ContainerId, Vec<usize>>,
     /// The detached processes of each session, its leader excepted. The others follow by descent.
     strays: FxHashMap<Pid, Vec<usize>>,
+    above_terminal: Vec<bool>,
     taken: Vec<bool>,
+    /// Launches, each with a process in its session that no sign may tie to it.
+    doubtful: Vec<(usize, usize)>,
 }
 
 impl<'a> Sorting<'a> {
@@ -68,8 +71,19 @@ impl<'a> Sorting<'a> {
             taken[index] =
                 process.pid == Pid::INIT || facts.node_managers.iter().any(|manager| manager.pid == process.pid);
         }
+        let above_terminal = forest.above(|index| facts.processes[index].terminal);
         let numbering = Numbering::new(facts);
-        Sorting { facts, forest, numbering, launches: Vec::new(), by_id: FxHashMap::default(), strays, taken }
+        Sorting {
+            facts,
+            forest,
+            numbering,
+            launches: Vec::new(),
+            by_id: FxHashMap::default(),
+            strays,
+            above_terminal,
+            taken,
+            doubtful: Vec::new(),
+        }
     }
 
     fn with_id(&self, id: ContainerId) -> impl Iterator<Item = usize> {
@@ -122,12 +136,17 @@ impl<'a> Sorting<'a> {
     /// A dead leader's number may since have gone to another session, so it takes a member inside to vouch for it.
     fn take_with_session(&mut self, launch: usize, who: Claimant, sign: Sign) {
         self.take(launch, who.claim.process, sign);
-        if self.launches[launch].session == Some(who.process.sid) {
-            for stray in self.strays.get(&who.process.sid).cloned().unwrap_or_default() {
-                let process = &self.facts.processes[stray];
-                if !process.terminal && process.uid == who.process.uid {
-                    self.take(launch, stray, Sign::Session);
-                }
+        if self.launches[launch].session != Some(who.process.sid) {
+            return;
+        }
+        // A tenant could be standing in a daemon's session, and must not be able to vouch for its other processes.
+        let speaks_for_all = who.process.uid == who.home.owner && who.home.owner.is_some_and(Uid::is_system_account);
+        for stray in self.strays.get(&who.process.sid).cloned().unwrap_or_default() {
+            let process = &self.facts.processes[stray];
+            if !process.terminal && (speaks_for_all || process.uid == who.process.uid) {
+                self.take(launch, stray, Sign::Session);
+            } else {
+                self.doubtful.push((launch, stray));
             }
         }
     }
@@ -137,6 +156,9 @@ impl<'a> Sorting<'a> {
     }
 
     fn finish(mut self) -> Vec<Launch> {
+        for (launch, stray) in std::mem::take(&mut self.doubtful) {
+            self.take(launch, stray, Sign::Weak);
+        }
         for index in 0..self.launches.len() {
             self.launches[index].pid_file = self.read_pid_file(&self.launches[index]);
             self.launches[index]
@@ -160,6 +182,8 @@ impl<'a> Sorting<'a> {
                 && other.home.owner == launch.home.owner
                 && other.start >= launch.start
                 && !other.is_weak()
+ // Beside a living session process, only a launch that the NodeManager is seen to have made counts.
+ && (launch.leader.is_none() || other.wrapper.is_some())
         };
         if launch.session == Some(pid) {
             PidFileSays::ThisLaunch

@@ -78,9 +78,12 @@ impl Sorting<'_> {
             // A file older than the process names an earlier holder of that pid, unless the clock has been set since.
             let wrote_it = self.facts.time_of(process.start) < written + CLOCK_SLACK
                 || self.named_by_environment(who) == Some(session);
-            // A genuine wrapper would have taken it already.
-            let run_by_hand =
-                self.forest.parent(index).is_some_and(|parent| self.facts.processes[parent].kind().is_wrapper());
+            // The wrapper and the session script write the pid file for whoever runs them.
+            let is_expected = self.kin(who).any(|launch| self.launches[launch].session == Some(session));
+            let run_by_hand = !is_expected
+                && (self.forest.parent(index).is_some_and(|parent| self.facts.processes[parent].kind().is_wrapper())
+                    || self.has_living_elder(who)
+                    || who.has_foreign_login(true));
             if !wrote_it || run_by_hand || self.taken[index] || process.uid != who.process.uid {
                 return;
             }
@@ -96,7 +99,9 @@ impl Sorting<'_> {
         }
         let session = self.named_by_environment(who);
         let in_session = session == Some(who.process.sid);
-        if who.could_be_a_real_daemon(in_session) || self.is_in_strangers_session(who) {
+        // Such as a tmux server, started from a shell that had a container's variables.
+        let could_be_a_persons = !in_session && self.above_terminal[who.claim.process];
+        if could_be_a_persons || who.could_be_a_real_daemon(in_session) || self.is_in_strangers_session(who) {
             return;
         }
 
@@ -121,17 +126,28 @@ impl Sorting<'_> {
             .filter(|&index| self.facts.processes[index].start <= who.process.start);
         let started_by_yarn = match leader {
             Some(index) if index == who.claim.process => {
-                who.process.leads_session() && (who.began_as_session_process() || self.waiting_wrapper(who).is_some())
+                let is_first = who.began_as_session_process() && !self.has_living_elder(who);
+                who.process.leads_session() && (is_first || self.waiting_wrapper(who).is_some())
             }
             // That process was judged before this one, and was not taken for this container's.
             Some(_) => false,
-            // Leftovers of an earlier launch are older than the current pid file.
-            None => self.named_by_pid_file(who).is_none_or(|(_, written)| who.started_by(written)),
+            None if in_session => true,
+            // A job can overwrite `JVM_PID`. What escaped from an earlier launch is older than the current one.
+            None => {
+                !self.has_living_elder(who)
+                    && self.named_by_pid_file(who).is_none_or(|(_, written)| who.started_by(written))
+            }
         };
         if started_by_yarn {
             let launch = self.launch_of_session(who, session, leader);
             self.take_with_session(launch, who, Sign::Environment);
         }
+    }
+
+    /// A launch of this id whose session process was there before the claimant, and still is.
+    fn has_living_elder(&self, who: Claimant) -> bool {
+        let mut leaders = self.kin(who).filter_map(|launch| self.launches[launch].leader);
+        leaders.any(|leader| self.facts.processes[leader].start <= who.process.start)
     }
 
     /// Its session is led by a living process that is no member, such as cron's or sshd's shell.

@@ -14,6 +14,9 @@ use crate::sandbox::{Account, BIN, Sandbox};
 
 pub const NODE_MANAGER: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
 
+/// Shell text that makes a root shell begin a new audit session, as a login does.
+pub const LOG_IN: &str = "echo 1600 >/proc/self/loginuid;";
+
 #[derive(Clone)]
 pub struct Site {
     pub name: &'static str,
@@ -23,6 +26,8 @@ pub struct Site {
     pub properties: Vec<(String, String)>,
     /// The NodeManager has PID, mount and network namespaces of its own, and we see its files at another path.
     pub in_image: bool,
+    /// Each NodeManager is started by hand, from a login of its own.
+    pub from_login: bool,
     /// More of the actor's settings.
     pub acting: &'static str,
 }
@@ -36,6 +41,7 @@ impl Default for Site {
             disks: 3,
             properties: Vec::new(),
             in_image: false,
+            from_login: false,
             acting: "",
         }
     }
@@ -158,7 +164,7 @@ impl<'a> Worker<'a> {
             );
             format!("exec unshare --pid --net --fork --mount-proc setsid bash -c '{inside}'")
         } else {
-            format!("exec {java} {NODE_MANAGER}")
+            format!("{} exec {java} {NODE_MANAGER}", if self.site.from_login { LOG_IN } else { "" })
         };
         self.pid = self
             .sandbox

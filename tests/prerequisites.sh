@@ -5,7 +5,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/yreap
 PATH=$cache/venv/bin:$PATH:$HOME/.cargo/bin:$cache/tools/bin:/usr/sbin
 
 if [ "$(id -u)" != 0 ]; then
-  exec sudo env "PATH=$PATH" "RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup}" CARGO_TARGET_DIR=/root/.cache/yreap/target "$0" "$@"
+  exec sudo env "PATH=$PATH" "RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup}" CARGO_TARGET_DIR=/root/.cache/yreap/target "$script" "$@"
 fi
 
 missing() {

@@ -26,7 +26,7 @@ pub(super) fn parse<'m>(bytes: &[u8], mounts: impl FnOnce() -> &'m [MountInfo]) 
         .find_map(|mount| Some(mount.mount_point.join(folder.strip_prefix(&mount.root).ok()?)));
     let folders = mounted.iter().flat_map(|folder| folder.ancestors().take(2));
     let owners = folders.map_while(|folder| Some(Uid(folder.metadata().ok()?.uid()))).collect();
-    Some(Cgroup { id, owners, unified: mounted.filter(|_| controllers.is_empty()) })
+    Some(Cgroup { id, owners, folder: mounted })
 }
 
 fn id_of(folder: &Path) -> Option<ContainerId> {

@@ -152,8 +152,8 @@ pub struct Cgroup {
     pub id: ContainerId,
     /// Who owns the folder that names the id, then its parent. Empty where the hierarchy is not mounted.
     pub owners: Vec<Uid>,
-    /// That folder, if it is in the v2 hierarchy.
-    pub unified: Option<PathBuf>,
+    /// That folder, where the hierarchy is mounted.
+    pub folder: Option<PathBuf>,
 }
 
 /// How a process in a PID namespace below ours is numbered there.

@@ -1,6 +1,6 @@
 //! Carrying out a confirmed plan: TERM, one grace period for all, KILL.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use crate::collect::proc_dir::ProcDir;
 use crate::facts::Process;
 use crate::ids::{Identity, StartMs};
 use crate::model::forest::Forest;
-use crate::report::Role;
+use crate::report::{Role, Sign};
 use crate::scan::{ScanError, Scanner};
 
 /// How often to scan again for members that appeared meanwhile, in each phase.
@@ -120,7 +120,7 @@ impl Run<'_> {
                 return false;
             }
             if !self.discover() {
-                return !self.hunts.iter().any(Hunt::has_cgroup_occupants);
+                return !self.has_unseen_members();
             }
         }
         false
@@ -147,10 +147,14 @@ impl Run<'_> {
             if !self.wait(|| sent.elapsed() > AFTER_KILL) && self.survivors_are_exiting() {
                 self.wait(|| sent.elapsed() > AFTER_KILL_IF_EXITING);
             }
-            if !self.discover() {
+            if !self.discover() && !self.has_unseen_members() {
                 return;
             }
         }
+    }
+
+    fn has_unseen_members(&mut self) -> bool {
+        self.hunts.iter().any(|hunt| hunt.has_unseen_members(&self.proc, &mut self.buffer))
     }
 
     fn send(&mut self, signal: Sent) {
@@ -209,11 +213,8 @@ impl Run<'_> {
         let Ok(report) = self.scanner.rescan() else { return false };
         let facts = self.scanner.facts();
         let forest = Forest::new(&facts.processes);
-        let members = report
-            .containers
-            .iter()
-            .flat_map(|container| &container.processes)
-            .filter(|it| it.sign != crate::report::Sign::Weak);
+        let members =
+            report.containers.iter().flat_map(|container| &container.processes).filter(|it| it.sign != Sign::Weak);
         let mut accounted: FxHashSet<Identity> = members.filter_map(|process| process.identity()).collect();
         accounted.extend(facts.node_managers.iter().filter_map(|manager| Some(facts.process(manager.pid)?.identity())));
 
@@ -249,7 +250,7 @@ impl Run<'_> {
         found
     }
 
-    fn dump_threads(&mut self, folder: &std::path::Path) {
+    fn dump_threads(&mut self, folder: &Path) {
         let jvms = self.hunts.iter().enumerate().filter(|(_, hunt)| hunt.is_active()).flat_map(|(index, hunt)| {
             hunt.living()
                 .filter(|victim| victim.role == Role::Jvm)

@@ -1,5 +1,6 @@
 //! Keeping track of one launch's processes and groups while it is being ended.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
@@ -192,10 +193,14 @@ impl Hunt {
         }
     }
 
+    /// YARN starts nothing more in the cgroup of a container that it is done with.
+    fn own_cgroup(&self) -> Option<&Path> {
+        self.entry.live.own_cgroup.as_deref().filter(|_| self.is_active() && self.entry.consent == Consent::Unattended)
+    }
+
     /// Reaches members that fork and change group faster than any scan.
     ///
-    /// Anything in the cgroup that is not in the plan must have started since `scanned`, and so be a member's child:
-    /// YARN starts nothing more in the cgroup of a container that it is done with.
+    /// Anything in the cgroup that is not in the plan must have started since `scanned`, and so be a member's child.
     pub fn kill_cgroup(&self, scanned: StartMs, proc: &ProcDir, buffer: &mut Vec<u8>) {
         let is_ours = |pid: Pid| match proc.process(pid, buffer) {
             Ok((process, _)) => {
@@ -203,28 +208,27 @@ impl Hunt {
             }
             Err(error) => pid.0 > 0 && means_gone(error),
         };
-        let folder = self
-            .entry
-            .live
-            .own_cgroup
-            .as_deref()
-            .filter(|_| self.is_active() && self.entry.consent == Consent::Unattended);
-        if let Some(folder) =
-            folder.filter(|folder| cgroups::occupants(folder).is_ok_and(|pids| pids.into_iter().all(is_ours)))
+        if let Some(folder) = self
+            .own_cgroup()
+            .filter(|folder| cgroups::occupants(folder).is_ok_and(|pids| pids.into_iter().all(is_ours)))
         {
-            // Older kernels lack the file. The signals that were sent before this stand on their own.
+            // Cgroup v1 and older kernels lack the file. What survives for that reason is reported.
             let _ = signal::to_cgroup(folder);
         }
     }
 
-    /// Its cgroup holds a process, which no scan may have been quick enough to see.
-    pub fn has_cgroup_occupants(&self) -> bool {
-        let folder = self.entry.live.own_cgroup.as_deref().filter(|_| self.is_active());
-        folder.is_some_and(|folder| cgroups::occupants(folder).is_ok_and(|pids| !pids.is_empty()))
+    /// Its cgroup holds something that no scan was quick enough to see. A person's shell does not count.
+    pub fn has_unseen_members(&self, proc: &ProcDir, buffer: &mut Vec<u8>) -> bool {
+        let is_unseen = |pid| {
+            proc.process(pid, buffer).map_or(true, |(it, _)| !it.terminal && !self.known.contains(&it.identity()))
+        };
+        self.own_cgroup()
+            .is_some_and(|folder| cgroups::occupants(folder).is_ok_and(|pids| pids.into_iter().any(is_unseen)))
     }
 
     pub fn finish(mut self, interrupted: bool, proc: &ProcDir, buffer: &mut Vec<u8>) -> Entry {
         self.poll(proc, buffer);
+        self.entry.cgroup_occupied = self.has_unseen_members(proc, buffer);
         self.entry
             .surviving_groups
             .extend(self.groups.iter().filter(|group| !group.has_living_victim).map(|group| group.pgid));

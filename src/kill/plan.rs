@@ -45,6 +45,8 @@ pub struct Entry {
     pub withheld: Option<Text>,
     /// Groups that still exist at the end, though no process of theirs could be seen.
     pub surviving_groups: Vec<Pgid>,
+    /// Likewise for its cgroup.
+    pub cgroup_occupied: bool,
     pub thread_dumps: Vec<Dump>,
     #[serde(skip)]
     pub live: LiveLaunch,
@@ -183,6 +185,7 @@ impl Entry {
             processes,
             withheld: None,
             surviving_groups: Vec::new(),
+            cgroup_occupied: false,
             thread_dumps: Vec::new(),
             live: container.live.clone()?,
             consent,
@@ -215,7 +218,7 @@ impl Entry {
     }
 
     pub fn is_gone(&self) -> bool {
-        self.surviving_groups.is_empty() && self.processes.iter().all(Victim::is_gone)
+        self.surviving_groups.is_empty() && !self.cgroup_occupied && self.processes.iter().all(Victim::is_gone)
     }
 }
 

@@ -57,6 +57,9 @@ pub fn outcome(plan: &Plan, already_said: usize) -> Vec<String> {
                 .iter()
                 .map(|group| format!("  Process group {group} still exists; run the kill again.")),
         );
+        lines.extend(entry.cgroup_occupied.then(|| {
+            "  Its cgroup is not empty: something forks faster than it can be found. Run the kill again.".to_owned()
+        }));
         lines.extend(entry.thread_dumps.iter().map(|dump| format!("  {}", dump.sentence())));
     }
     lines.extend(plan.notes.iter().skip(already_said).map(ToString::to_string));

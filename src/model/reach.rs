@@ -59,7 +59,7 @@ impl<'a> Reaches<'a> {
         let is_clear =
             self.launches_of[&launch.id] == 1 && launch.members.iter().all(|member| self.protection(member).is_none());
         let mut cgroups = launch.core(self.facts).filter_map(|process| process.traces().cgroup.as_ref());
-        cgroups.find(|cgroup| is_clear && !launch.is_weak() && cgroup.id == launch.id)?.unified.clone()
+        cgroups.find(|cgroup| is_clear && !launch.is_weak() && cgroup.id == launch.id)?.folder.clone()
     }
 
     /// Init and the NodeManagers need none: they are never members.

@@ -196,7 +196,7 @@ pub struct LiveLaunch {
     pub key: LaunchKey,
     /// The time from `since` to the scan, before either is cut to whole seconds.
     pub broken_for: Option<Duration>,
-    /// Its cgroup v2 folder, when no other launch can be in it.
+    /// Its cgroup's folder, when no other launch can be in it.
     pub own_cgroup: Option<PathBuf>,
 }
 

@@ -55,7 +55,7 @@ pub(super) fn container_table(report: &Report, index: usize) -> Vec<String> {
 }
 
 fn table(report: &Report, rows: &[Row]) -> Vec<String> {
-    const NAME_WIDTH: usize = 44;
+    const NAME_WIDTH: usize = 50;
     let line = |state: &str, name: &str, [pid, memory, age]: [String; 3]| {
         let padding = NAME_WIDTH.saturating_sub(display_width(name));
         let mut line = format!("{state:<13}{name}{:padding$} {pid:>7} {memory:>6} {age:>5}", "");
@@ -71,7 +71,13 @@ fn table(report: &Report, rows: &[Row]) -> Vec<String> {
             cells.usage.map(|usage| human::age(usage.started_at, report.generated_at)),
         ];
         // Tickets and mail mangle line-drawing characters.
-        let name: String = row.guide.chars().map(crate::text::glyphs::to_ascii).chain(cells.name.chars()).collect();
+        let level = |mark| match mark {
+            '├' => "|- ",
+            '└' => "`- ",
+            '│' => "|  ",
+            _ => "   ",
+        };
+        let name: String = row.guide.chars().step_by(2).map(level).chain([cells.name.as_str()]).collect();
         lines.push(line(&cells.state, &name, numbers.map(Option::unwrap_or_default)));
     }
     lines

@@ -32,7 +32,7 @@ pub struct Options {
     pub checks: Checks,
 }
 
-/// Which NodeManagers are checked for answering and for shutting down even when there is nothing to ask them.
+/// Which NodeManagers are checked for answering even when there is nothing to ask them.
 #[derive(Clone, Debug)]
 pub enum Checks {
     None,
@@ -145,7 +145,7 @@ impl Scanner {
         drop((claims, homes));
 
         self.answers.ask(&mut self.facts, &launches, &self.table, &self.guard, &self.options.checks);
-        self.read(reading_list::members(&self.facts, &forest, &launches, &self.options.checks));
+        self.read(reading_list::members(&self.facts, &forest, &launches));
         self.read_user_names();
 
         self.facts.gaps.extend(self.table.gaps());

@@ -2,10 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Checks;
 use crate::collect::table::Parts;
 use crate::facts::command::{is_executor_name, is_shell};
-use crate::facts::{Facts, Kind, Process, Rest};
+use crate::facts::{Facts, Kind, Process};
 use crate::ids::Pid;
 use crate::model::claims;
 use crate::model::forest::Forest;
@@ -96,7 +95,7 @@ pub fn credentials(facts: &Facts, forest: &Forest) -> List {
 }
 
 /// What the report shows of each member and, where there is trouble, what dates and explains it.
-pub fn members(facts: &Facts, forest: &Forest, launches: &[Launch], checks: &Checks) -> List {
+pub fn members(facts: &Facts, forest: &Forest, launches: &[Launch]) -> List {
     /// A launch's first few processes have the same cwd and cgroup as its thousands.
     const MOST_EXAMINED: usize = 16;
     let mut list = List::new();
@@ -112,10 +111,7 @@ pub fn members(facts: &Facts, forest: &Forest, launches: &[Launch], checks: &Che
             list.push((member.process, parts));
         }
     }
-    let in_doubt = facts
-        .node_managers
-        .iter()
-        .filter(|manager| checks.include(manager.pid) || matches!(manager.rest, Rest::Silent(_)));
-    list.extend(in_doubt.filter_map(|manager| facts.index_of(manager.pid)).map(|index| (index, Parts::SHUTDOWN)));
+    let managers = facts.node_managers.iter().filter_map(|manager| facts.index_of(manager.pid));
+    list.extend(managers.map(|index| (index, Parts::SHUTDOWN)));
     list
 }

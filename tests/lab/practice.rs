@@ -8,7 +8,7 @@ use lab::{Account, Sandbox};
 
 fn main() -> ExitCode {
     let Some(sandbox) = Sandbox::entered() else {
-        eprintln!("Staging a practice worker...");
+        eprintln!("Staging a practice worker. Where the system allows no user namespaces, run this as root.");
         return match Sandbox::command(None).args(std::env::args_os().skip(1)).status() {
             Ok(status) => ExitCode::from(status.code().unwrap_or(1) as u8),
             Err(error) => {

@@ -75,7 +75,7 @@ prop_compose! {
     ) -> Traces {
         Traces {
             cwd: cwd.map(|(place, [top, retired, deleted], owner, changed)| Cwd { place, top, retired, deleted, owner: Some(owner), changed: Some(changed) }),
-            cgroup: cgroup.map(|(id, owner)| Cgroup { id, owners: vec![owner], unified: None }),
+            cgroup: cgroup.map(|(id, owner)| Cgroup { id, owners: vec![owner], folder: None }),
             nested: nested.map(|(pid, sid)| Nested { namespace: Namespace(5), pid, sid }),
             login,
             real_root,

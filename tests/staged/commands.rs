@@ -44,7 +44,7 @@ fn usage_errors_exit_3(sandbox: &Sandbox) {
 }
 
 fn explain_answers_for_each_kind_of_target(sandbox: &Sandbox) {
-    let worker = Worker::new(sandbox);
+    let worker = Worker::start(sandbox, lab::Site { acting: "-Dlab.term=block", ..lab::Site::default() });
     let healthy = worker.launch(Job::new(1, 1).acting("listen=40123 term=block"));
     let orphan = worker.orphan(Job::new(1, 2));
     let bystander = sandbox.start_actor(&mut shell(&format!("exec {BIN}/service"), Account::ROOT));
@@ -76,6 +76,9 @@ fn explain_answers_for_each_kind_of_target(sandbox: &Sandbox) {
     wait_until("the hook to show", || explain(&healthy.id).stdout.contains("stuck in shutdown"));
     worker.set_rest_mode("hang");
     explain(&worker.pid).exits(0).says("alive but not answering");
+    sandbox.signal(worker.pid, Signal::TERM);
+    wait_until("its shutdown to show", || sandbox.report().0["node_managers"][0]["state"] == "shutting_down");
+    explain(&worker.pid).exits(0).says("stuck in shutdown");
 }
 
 fn a_saved_report_says_what_the_live_one_did(sandbox: &Sandbox) {

@@ -17,6 +17,7 @@ lab::cases![
     a_group_of_zombies_is_gone,
     a_fork_chain_in_the_group,
     a_fork_chain_that_only_its_cgroup_holds,
+    a_fork_chain_that_outruns_the_kill,
     a_child_that_escapes_during_the_kill,
     a_kernel_without_pidfd,
     a_pid_and_a_group_reused_during_the_grace,
@@ -85,11 +86,11 @@ fn a_group_of_zombies_is_gone(sandbox: &Sandbox) {
 }
 
 /// The pid counter stands still only when nothing is forking.
-fn assert_nothing_forks() {
+fn something_forks() -> bool {
     let last_pid = || fs::read_to_string("/proc/sys/kernel/ns_last_pid").unwrap();
     let before = last_pid();
     std::thread::sleep(Duration::from_millis(300));
-    assert_eq!(last_pid(), before);
+    last_pid() != before
 }
 
 fn a_fork_chain_in_the_group(sandbox: &Sandbox) {
@@ -97,17 +98,29 @@ fn a_fork_chain_in_the_group(sandbox: &Sandbox) {
     worker.orphan(Job::new(1, 1).helper("chain", "{} &", "term=ignore then=fork-chain"));
     outlast_kill_window();
     Run::finish(start_kill(sandbox, "1s")).exits(0);
-    assert_nothing_forks();
+    assert!(!something_forks());
 }
 
-fn a_fork_chain_that_only_its_cgroup_holds(sandbox: &Sandbox) {
+/// Returns the kill's exit code, and whether the chain still runs.
+fn kill_a_session_chain(sandbox: &Sandbox, version: CgroupVersion) -> (i32, bool) {
     let worker = Worker::start(sandbox, Site::linux_executor());
-    let cgroups = sandbox.cgroups(CgroupVersion::V2);
+    let cgroups = sandbox.cgroups(version);
     let job = Job::new(1, 1).under(Executor::Linux).helper("chain", "{} &", "term=ignore then=session-chain");
     worker.orphan(Job { cgroup: Some(cgroups.make(&job.id, Account::YARN)), ..job });
     outlast_kill_window();
-    Run::finish(start_kill(sandbox, "1s")).exits(0);
-    assert_nothing_forks();
+    let outcome = (Run::finish(start_kill(sandbox, "1s")).code, something_forks());
+    fs::write("/run/lab/stop-forking", "").unwrap();
+    outcome
+}
+
+fn a_fork_chain_that_only_its_cgroup_holds(sandbox: &Sandbox) {
+    assert_eq!(kill_a_session_chain(sandbox, CgroupVersion::V2), (0, false));
+}
+
+/// Cgroup v1 has no way to end it at once, so the chain may win. The exit code must then say so.
+fn a_fork_chain_that_outruns_the_kill(sandbox: &Sandbox) {
+    let (code, is_running) = kill_a_session_chain(sandbox, CgroupVersion::V1);
+    assert_eq!(code, i32::from(is_running));
 }
 
 fn a_child_that_escapes_during_the_kill(sandbox: &Sandbox) {

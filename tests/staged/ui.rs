@@ -21,6 +21,7 @@ lab::cases![
     a_dropped_connection_ends_it,
     a_slow_scan_does_not_hold_up_keys,
     any_size_and_locale,
+    the_practice_node_works_without_root,
 ];
 
 fn stage<'a, const N: usize>(sandbox: &'a Sandbox, acting: &str) -> (Worker<'a>, Container, [Container; N]) {
@@ -244,4 +245,25 @@ fn any_size_and_locale(sandbox: &Sandbox) {
         std::thread::sleep(Duration::from_millis(200));
     }
     expect_cursor_on(&terminal, orphan.short_id());
+}
+
+fn the_practice_node_works_without_root(sandbox: &Sandbox) {
+    let example = std::path::Path::new(env!("CARGO_BIN_EXE_yreap")).with_file_name("examples/practice");
+    assert!(example.exists(), "build it first: cargo build --example practice");
+    // Somewhere that the practice node's own mounts will not cover.
+    sandbox.bind(example, sandbox.folder("examples").join("practice"));
+    sandbox.bind("/run/lab/examples", "/mnt");
+    let (_worker, healthy, [outside]) = stage(sandbox, "");
+
+    let mut terminal = sandbox.terminal("exec setpriv --reuid etl --regid etl --clear-groups /mnt/practice", 80, 24);
+    terminal.expect("1 orphan holding");
+    terminal.expect("3 running");
+    terminal.press("x", "y goes on");
+    terminal.press("y", "ended on TERM");
+    terminal.send("q");
+    assert_eq!(terminal.exit_code(), 0);
+    let owner = |pid| procfs::process::Process::new(pid).and_then(|process| process.uid()).ok();
+    assert!(
+        process::all().all(|it| owner(it.pid) != Some(Account::ETL.uid)) && healthy.is_whole() && is_alive(outside.jvm)
+    );
 }

@@ -110,7 +110,7 @@ fn shut_down(how: &str) -> ! {
 fn fork_chain(in_new_sessions: bool) -> ! {
     loop {
         sleep(Duration::from_micros(500));
-        if fork() > 0 {
+        if fork() > 0 || std::path::Path::new("/run/lab/stop-forking").exists() {
             // SAFETY: a plain system call.
             unsafe { libc::_exit(0) };
         }

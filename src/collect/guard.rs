@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::crew::Crew;
 use super::lock;
-use crate::ids::{Pid, Uid};
+use crate::ids::{Namespace, Pid, Uid};
 
 /// How long the queue may stand still before more threads take it over.
 const STALL: Duration = Duration::from_millis(100);
@@ -24,7 +24,7 @@ pub enum Resource {
     Stat(Pid),
     Process(Pid),
     Config(Pid),
-    Disk(Option<crate::ids::Namespace>, String),
+    Disk(Option<Namespace>, String),
     User(Uid),
 }
 

@@ -14,6 +14,7 @@ pub mod rest;
 mod root;
 mod sockets;
 pub mod table;
+mod trouble;
 pub mod users;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -7,17 +7,16 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
-use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 pub use super::details::Parts;
 use super::details::{Details, Reader};
 use super::guard::{Guard, Job, Resource};
 use super::proc_dir::{ProcDir, Task, means_gone};
+use super::trouble::{self, Trouble};
 use crate::facts::{Facts, Process, Traces};
 use crate::ids::Pid;
 use crate::report::{Gap, GapCode};
-use crate::text::human;
 
 /// exec keeps the pid and start time, and a session process execs three times. Text this new is not kept.
 const SETTLING: Duration = Duration::from_secs(3);
@@ -36,19 +35,6 @@ struct Note {
     /// When it started, or last changed its name or session, as time since boot.
     changed: Duration,
     trouble: Option<Trouble>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Trouble {
-    Denied,
-    Blocked,
-    Failed(Errno),
-}
-
-impl From<Errno> for Trouble {
-    fn from(error: Errno) -> Trouble {
-        if matches!(error, Errno::ACCESS | Errno::PERM) { Trouble::Denied } else { Trouble::Failed(error) }
-    }
 }
 
 pub struct Table {
@@ -210,28 +196,7 @@ impl Table {
 
     pub fn gaps(&self) -> Vec<Gap> {
         let troubled = self.notes.iter().filter_map(|note| Some((note.task.pid, note.trouble?)));
-        let troubled: Vec<(Pid, Trouble)> = troubled.chain(self.missing.iter().copied()).collect();
-        let mut kinds: Vec<Trouble> = Vec::new();
-        let mut gaps = Vec::new();
-        for &(_, kind) in &troubled {
-            if kinds.contains(&kind) {
-                continue;
-            }
-            kinds.push(kind);
-            let pids: Vec<Pid> = troubled.iter().filter(|&&(_, other)| other == kind).map(|&(pid, _)| pid).collect();
-            let (count, pids) = (human::count(pids.len(), "process"), human::list(pids));
-            gaps.push(match kind {
-                Trouble::Denied => {
-                    Gap::new(GapCode::PermissionDenied, format!("{count} could not be inspected; run as root"))
-                }
-                Trouble::Blocked => {
-                    Gap::new(GapCode::ProcessBlocked, format!("reading {count} did not finish in time: pid {pids}"))
-                }
-                Trouble::Failed(error) => {
-                    Gap::new(GapCode::ProcessUnreadable, format!("{count} could not be read: {error}: pid {pids}"))
-                }
-            });
-        }
+        let mut gaps = trouble::gaps(troubled.chain(self.missing.iter().copied()));
         if self.reader.mounts.hides_processes(&self.reader.proc) {
             gaps.push(Gap::new(
                 GapCode::Hidepid,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Place;
+use super::jvm::{JvmArguments, is_dotted_name};
 use crate::ids::ContainerId;
 use crate::text::Text;
 
@@ -124,88 +125,20 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// A JVM's arguments, split at what it runs.
-pub struct JvmArguments<'a> {
-    pub options: &'a [&'a str],
-    /// The main class, the file after `-jar`, or the `module/class` after `-m`.
-    pub main: Option<&'a str>,
-    pub rest: &'a [&'a str],
-}
-
-impl<'a> JvmArguments<'a> {
-    /// `arguments` is without the program.
-    pub fn split(arguments: &'a [&'a str]) -> JvmArguments<'a> {
-        // The launcher's options that take no value. Any other option that is a bare word takes the next argument.
-        const SWITCHES: [&str; 16] = [
-            "-jar",
-            "-m",
-            "--module",
-            "-server",
-            "-client",
-            "-d64",
-            "-ea",
-            "-da",
-            "-esa",
-            "-dsa",
-            "-verbose",
-            "-showversion",
-            "-noverify",
-            "-enableassertions",
-            "--enable-preview",
-            "--show-version",
-        ];
-        let takes_value = |option: &str| {
-            let is_attached = (option.starts_with("-D") && option != "-D") || option.starts_with("-X");
-            !is_attached && !option.contains(['=', ':']) && !SWITCHES.contains(&option)
-        };
-        let mut index = 0;
-        while let Some(&argument) = arguments.get(index) {
-            if argument.starts_with('-') {
-                index += if takes_value(argument) { 2 } else { 1 };
-            } else if argument.is_empty() || argument.starts_with('@') {
-                index += 1;
-            } else {
-                return JvmArguments {
-                    options: &arguments[..index],
-                    main: Some(argument),
-                    rest: &arguments[index + 1..],
-                };
-            }
-        }
-        JvmArguments { options: arguments, main: None, rest: &[] }
-    }
-}
-
 fn jvm<'a>(arguments: &'a [&'a str]) -> (Option<&'a str>, Kind) {
-    let JvmArguments { options, main, rest } = JvmArguments::split(arguments);
+    let arguments @ JvmArguments { options, main, rest } = JvmArguments::split(arguments);
     if options.last() == Some(&"-jar") {
         return (main.map(file_name), Kind::Jvm { main_class: None });
     }
     // Kernels before 4.2 cut the command line at 4,096 bytes, which can take the main class or its end.
     let cut_node_manager = options.contains(&"-Dproc_nodemanager") && NODE_MANAGER.starts_with(main.unwrap_or(""));
-    let class = if cut_node_manager { Some(NODE_MANAGER) } else { main.and_then(|main| main_class(options, main)) };
+    let class = if cut_node_manager { Some(NODE_MANAGER) } else { arguments.main_class() };
     let kind = match class {
         Some(NODE_MANAGER) => Kind::NodeManager,
         Some(LOCALIZER) => Kind::Localizer { id: rest.get(2).and_then(|id| id.parse().ok()) },
         _ => Kind::Jvm { main_class: class.map(str::to_owned) },
     };
     (class.and_then(|class| class.rsplit('.').next()), kind)
-}
-
-/// The main class can also be in an `@file` or in `--module=`, or be taken for the value of a switch that is not known
-/// here. `main` is then the application's first argument, so it is believed only where it is certain or looks the part.
-fn main_class<'a>(options: &[&str], main: &'a str) -> Option<&'a str> {
-    let name = if matches!(options.last(), Some(&("-m" | "--module"))) { main.rsplit('/').next()? } else { main };
-    let is_plain = |(index, option): (usize, &&str)| {
-        let is_class_path = index > 0 && matches!(options[index - 1], "-cp" | "-classpath");
-        is_class_path || (option.starts_with('-') && !option.starts_with("--module="))
-    };
-    let looks_the_part = name.rsplit_once('.').is_some_and(|(_, class)| class.starts_with(char::is_uppercase));
-    Some(name).filter(|name| is_dotted_name(name) && (looks_the_part || options.iter().enumerate().all(is_plain)))
-}
-
-fn is_dotted_name(text: &str) -> bool {
-    text.len() <= LONGEST_NAME && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '$'))
 }
 
 fn executor(arguments: &[&str]) -> Option<Kind> {

@@ -4,6 +4,7 @@
 
 pub mod command;
 mod disk;
+pub mod jvm;
 mod node_manager;
 pub mod place;
 mod process;

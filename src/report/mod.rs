@@ -5,6 +5,7 @@
 
 pub mod describe;
 pub mod explain;
+mod live;
 pub mod nagios;
 pub mod output;
 pub mod prometheus;
@@ -13,16 +14,14 @@ mod terms;
 pub mod text;
 pub mod tree;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, Reach};
 pub use terms::{Control, EvidenceCode, GapCode, NodeManagerState, Reason, Role, Sign, Status};
 
 use crate::facts::Runtime;
-use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs, Target, Uid};
+use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs, Target};
 use crate::text::Text;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -188,50 +187,6 @@ pub struct Usage {
     /// Needs two scans, so only the UI has it.
     #[serde(skip)]
     pub cpu_percent: Option<f32>,
-}
-
-/// What it takes to act on a launch. It is never saved, so nothing in a saved report can be signalled.
-#[derive(Clone, Debug, PartialEq)]
-pub struct LiveLaunch {
-    pub key: LaunchKey,
-    /// The time from `since` to the scan, before either is cut to whole seconds.
-    pub broken_for: Option<Duration>,
-    /// Its cgroup's folder, when no other launch can be in it.
-    pub own_cgroup: Option<PathBuf>,
-}
-
-/// Tells one launch from every other, from scan to scan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct LaunchKey {
-    pub id: ContainerId,
-    /// Who runs its NodeManager. Anyone can start a process that claims the same id and session.
-    pub owner: Option<Uid>,
-    pub session: Option<Pid>,
-    /// The wrapper, until there is a session.
-    pub lone_wrapper: Option<Pid>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct LiveProcess {
-    pub start: StartMs,
-    pub reach: Reach,
-}
-
-/// How a process may be signalled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// Through its group, which is wholly the container's.
-    Group,
-    Alone,
-    Never(Protection),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Protection {
-    #[strum(to_string = "it may be a NodeManager")]
-    NodeManager,
-    #[strum(to_string = "it is yreap or one of its ancestors")]
-    Observer,
 }
 
 impl Report {

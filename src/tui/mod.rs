@@ -1,6 +1,7 @@
 //! The terminal UI. Messages go into `update`, which returns effects; `view` only reads; this loop does the rest.
 
 mod app;
+mod arrangement;
 mod keys;
 mod outline;
 mod terminal;

@@ -5,8 +5,8 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::app::{App, Effect, FORCE_WORD, Message, Mode, Powers, RunningKill, Work};
+use super::arrangement::Filter;
 use super::keys::{self, Action, Step};
-use super::outline::Filter;
 use super::view;
 use crate::ids::{Identity, Pid};
 use crate::kill::select::{self, Limits, Scope};

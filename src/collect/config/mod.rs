@@ -14,7 +14,7 @@ use super::guard::{Guard, Job, Resource};
 use super::proc_dir::{ProcDir, Task};
 use super::root::Root;
 use crate::facts::Config;
-use crate::facts::command::JvmArguments;
+use crate::facts::jvm::JvmArguments;
 use crate::text::Text;
 
 pub const SITE_FILE: &str = "yarn-site.xml";

@@ -8,8 +8,8 @@ use super::draw_lines;
 use crate::kill::Phase;
 use crate::text::{Text, human};
 use crate::tui::app::{App, FORCE_WORD, Mode, RunningKill};
+use crate::tui::arrangement::Sort;
 use crate::tui::keys;
-use crate::tui::outline::Sort;
 use crate::tui::theme::Theme;
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {

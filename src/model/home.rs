@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::claims::Claim;
-use crate::facts::{Config, Facts, Folder, NodeManager, PidFile, Presence, Process};
+use crate::facts::{Config, Disk, Facts, Folder, NodeManager, PidFile, Presence, Process};
 use crate::ids::{ContainerId, Namespace, Uid};
 
 #[derive(Clone, Debug)]
@@ -101,6 +101,7 @@ pub fn wanted_disks<'a>(facts: &'a Facts, claims: &'a [Claim]) -> Vec<(Option<Na
         hosts.push(mounts);
         wanted.extend(configured_dirs(manager).map(|path| (mounts, path)));
     }
+    let configured = wanted.clone();
     for claim in claims {
         for path in claim.local_dirs(facts) {
             wanted.insert((claim.mounts, path));
@@ -110,7 +111,8 @@ pub fn wanted_disks<'a>(facts: &'a Facts, claims: &'a [Claim]) -> Vec<(Option<Na
         }
     }
     let mut wanted: Vec<_> = wanted.into_iter().collect();
-    wanted.sort_unstable();
+    // The NodeManagers' own come first, so that no number of stalled paths in jobs' environments can crowd them out.
+    wanted.sort_unstable_by_key(|disk| (!configured.contains(disk), *disk));
     wanted
 }
 
@@ -179,49 +181,42 @@ impl<'a> Estates<'a> {
         self.disks.get(&(mounts, path)).copied()
     }
 
+    /// An image sees its work dir but not `nmPrivate`, so its paths are looked up where the NodeManagers are.
+    fn work_disk(&self, claim: &Claim) -> Option<usize> {
+        let path = claim.work_disk.as_deref()?;
+        let owner = |disk: usize| self.facts.disks[disk].owner;
+        // One that belongs to root, in the image of a job that is not root, is only a mount point.
+        let is_root = self.facts.processes[claim.process].uid == Some(Uid::ROOT);
+        let is_real = |&disk: &usize| claim.mounts.is_none() || is_root || owner(disk) != Some(Uid::ROOT);
+        let elsewhere =
+            self.estates.iter().map(|estate| estate.mounts).chain([None]).filter_map(|mounts| self.disk(mounts, path));
+        self.disk(claim.mounts, path).filter(is_real).into_iter().chain(elsewhere).find(|&disk| owner(disk).is_some())
+    }
+
+    fn keeper_of(&self, claim: &Claim, work_disk: Option<&Disk>) -> Keeper {
+        let disks = &self.facts.disks;
+        let is_owner = |estate: &Estate| work_disk.is_none_or(|disk| estate.uid == disk.owner);
+        if let Some(parent) = claim.parent_node_manager.filter(|&parent| is_owner(&self.estates[parent])) {
+            return Keeper::Known(parent);
+        }
+        if let Some(disk) = work_disk {
+            return self.keeper(|estate| estate.owned.iter().any(|&owned| disks[owned].inode == disk.inode), is_owner);
+        }
+        let may_keep =
+            |estate: &Estate| estate.uid.is_some_and(|uid| may_keep(uid, &self.facts.processes[claim.process]));
+        // A dir that cannot be read can still be one of a NodeManager's by name.
+        let fits = |estate: &Estate| match &claim.work_disk {
+            Some(path) => estate.configured.iter().flatten().any(|&disk| disks[disk].path == *path),
+            None => !estate.owned.is_empty(),
+        };
+        self.keeper(|estate| may_keep(estate) && fits(estate), may_keep)
+    }
+
     fn home(&self, claim: &Claim) -> Home {
         let disks = &self.facts.disks;
-        let process = &self.facts.processes[claim.process];
-
-        // An image sees its work dir but not `nmPrivate`, so its paths are looked up where the NodeManagers are.
-        // One that belongs to root, in the image of a job that is not root, is only a mount point.
-        let own_disk = claim.work_disk.as_deref().and_then(|path| self.disk(claim.mounts, path));
-        let is_mount_point =
-            own_disk.is_some_and(|disk| disks[disk].owner == Some(Uid::ROOT)) && process.uid != Some(Uid::ROOT);
-        let own_view = Some(claim.mounts).filter(|mounts| mounts.is_none() || !is_mount_point);
-        let views = own_view.into_iter().chain(self.estates.iter().map(|estate| estate.mounts)).chain([None]);
-        let work_disk = claim.work_disk.as_deref().and_then(|path| {
-            views.filter_map(|mounts| self.disk(mounts, path)).find(|&disk| disks[disk].owner.is_some())
-        });
+        let work_disk = self.work_disk(claim);
         let disk_owner = work_disk.and_then(|disk| disks[disk].owner);
-
-        let parent = claim
-            .parent_node_manager
-            .filter(|&parent| disk_owner.is_none_or(|owner| self.estates[parent].uid == Some(owner)));
-        let keeper = match (parent, work_disk) {
-            (Some(parent), _) => Keeper::Known(parent),
-            (None, Some(disk)) => self.keeper(
-                |estate| estate.owned.iter().any(|&owned| disks[owned].inode == disks[disk].inode),
-                |estate| estate.uid == disk_owner,
-            ),
-            (None, None) => {
-                let may_keep = |estate: &Estate| estate.uid.is_some_and(|uid| may_keep(uid, process));
-                // A dir that cannot be read can still be one of a NodeManager's by name.
-                let names_it = |estate: &Estate, path: &str| {
-                    estate.configured.iter().flatten().any(|&disk| disks[disk].path == path)
-                };
-                self.keeper(
-                    |estate| {
-                        may_keep(estate)
-                            && claim
-                                .work_disk
-                                .as_deref()
-                                .map_or(!estate.owned.is_empty(), |path| names_it(estate, path))
-                    },
-                    may_keep,
-                )
-            }
-        };
+        let keeper = self.keeper_of(claim, work_disk.map(|disk| &disks[disk]));
         let estate = keeper.index().map(|index| &self.estates[index]);
         let owner = disk_owner.or(estate.and_then(|estate| estate.uid));
         let mounts =
@@ -246,7 +241,7 @@ impl<'a> Estates<'a> {
         let pid_namespace =
             match keeper.index().and_then(|index| self.facts.process(self.facts.node_managers[index].pid)) {
                 Some(manager) => manager.pid_namespace(),
-                None => process.pid_namespace().filter(|_| mounts == claim.mounts),
+                None => self.facts.processes[claim.process].pid_namespace().filter(|_| mounts == claim.mounts),
             };
         let own_disks = own_disks.filter(|own| own.iter().all(is_usable));
         Home { keeper, owner, work_disk, disks: searched, own_disks, pid_namespace }

@@ -28,9 +28,11 @@ pub fn find(facts: &Facts, forest: &Forest) -> Vec<usize> {
         // Wrappers outrank a job's environment, which a NodeManager restarted from a debugging shell can inherit.
         // They also reveal a MiniYARNCluster, whose NodeManagers are threads of a JVM with another main class.
         let has_wrappers = forest.children(index).any(|child| processes[child].kind().is_wrapper());
+        // Between fork and exec, each child that a NodeManager starts is a copy of it.
+        let is_fork = forest.parent(index).is_some_and(|parent| *processes[parent].kind() == Kind::NodeManager);
         let is_job = below_claimant[index] || names_a_container(process) || job_sessions.contains(&process.sid);
         match process.kind() {
-            Kind::NodeManager => has_wrappers || !is_job,
+            Kind::NodeManager => has_wrappers || !(is_job || is_fork),
             _ => has_wrappers && !is_job,
         }
     };

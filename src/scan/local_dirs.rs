@@ -43,18 +43,11 @@ pub fn read(facts: &mut Facts, forest: &Forest, claims: &[Claim], table: &Table,
     stalled.extend(disks::look_up(&locations, &mut facts.disks, thorough, guard));
 
     // A path that only a job's environment names is the job's own affair, until a verdict depends on it.
-    let mut configured = facts
-        .node_managers
-        .iter()
-        .filter_map(|manager| manager.config.as_ref())
-        .flat_map(|config| &config.local_dirs)
-        .collect::<Vec<_>>();
-    configured.retain(|&path| stalled.iter().any(|&disk| locations[disk].path == *path));
-    let gaps = configured
-        .into_iter()
-        .map(|path| Gap::new(GapCode::LocalDirUnreadable, format!("the local dir {path} does not respond")));
-    let gaps: Vec<Gap> = gaps.collect();
-    facts.gaps.extend(gaps);
+    for path in facts.node_managers.iter().flat_map(|manager| &manager.config).flat_map(|config| &config.local_dirs) {
+        if stalled.iter().any(|&disk| locations[disk].path == *path) {
+            facts.gaps.push(Gap::new(GapCode::LocalDirUnreadable, format!("the local dir {path} does not respond")));
+        }
+    }
     homes
 }
 

@@ -10,7 +10,13 @@ use lab::yreap::pids;
 
 use crate::record::check;
 
-lab::cases![normal_kills, a_long_kill_delay, a_restart_with_recovery, a_node_manager_that_does_not_answer];
+lab::cases![
+    normal_kills,
+    a_long_kill_delay,
+    a_restart_with_recovery,
+    a_node_manager_that_does_not_answer,
+    a_rest_port_that_needs_a_login
+];
 
 /// Kills the application while reporting without a pause, and returns each status that was seen.
 fn statuses_during_kill(cluster: &mut Cluster, application: &Application) -> Vec<String> {
@@ -130,4 +136,19 @@ fn a_node_manager_that_does_not_answer(sandbox: &Sandbox) {
         assert!(is_alive(cluster.node_manager));
         sandbox.yreap(&explain).stdout.contains("shutting down")
     });
+}
+
+fn a_rest_port_that_needs_a_login(sandbox: &Sandbox) {
+    let filter = ("hadoop.http.filter.initializers", "org.apache.hadoop.security.AuthenticationFilterInitializer");
+    std::fs::write("/run/lab/secret", "cookie").unwrap();
+    let secret = ("hadoop.http.authentication.signature.secret.file", "/run/lab/secret");
+    let mut cluster =
+        Cluster::start(sandbox, &[filter, secret, ("hadoop.http.authentication.simple.anonymous.allowed", "false")]);
+    let (leaked, killed) = (cluster.submit(""), cluster.submit("blocked-hook"));
+    assert_eq!(statuses_during_kill(&mut cluster, &killed)[0], "running");
+    cluster.leak(&leaked);
+    outlast_kill_window();
+    let report = check(&cluster, "rest-needs-a-login", &[(leaked.jvm, "orphaned session_killed lost")]);
+    let status = if cluster.is_hadoop_2() { "HTTP 403" } else { "HTTP 401" };
+    assert!(report.of(leaked.jvm)["evidence"].to_string().contains(status));
 }

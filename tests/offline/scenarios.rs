@@ -5,17 +5,18 @@ use std::path::Path;
 use lab::yreap::{pids, verdict};
 use serde::Deserialize;
 use yreap::facts::Facts;
-use yreap::model::{self, SECOND_LOOK, Watch};
+use yreap::model::forest::Forest;
+use yreap::model::{self, SECOND_LOOK, Watch, node_managers};
 use yreap::report::Report;
 
 use crate::fixture;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Scenario {
+struct Scenario {
     about: String,
     expect: Vec<Expected>,
-    pub facts: Facts,
+    facts: Facts,
 }
 
 #[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +27,7 @@ struct Expected {
     framework: Option<String>,
 }
 
-pub fn load(path: &Path) -> Scenario {
+fn load(path: &Path) -> Scenario {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap_or_else(|error| panic!("{path:?}: {error}"))
 }
 
@@ -48,6 +49,9 @@ fn every_scenario_gets_its_verdicts() {
         assert!(!paths.is_empty());
         for path in paths {
             let Scenario { about, mut expect, facts } = load(&path);
+            let found = node_managers::find(&facts, &Forest::new(&facts.processes));
+            let listed: Vec<_> = facts.node_managers.iter().filter_map(|manager| facts.index_of(manager.pid)).collect();
+            assert_eq!(found, listed, "{path:?}: {about}");
             let report = lab::yreap::Report(serde_json::to_value(assess(facts)).unwrap());
             let found = report.containers().iter().map(|entry| Expected {
                 pids: pids(entry),

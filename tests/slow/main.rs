@@ -6,6 +6,7 @@ mod monitoring;
 mod packages;
 #[path = "../hadoop/record.rs"]
 mod record;
+mod relaunch;
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[monitoring::CASES, frameworks::CASES, packages::CASES, ansible::CASES],
+        &[monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES],
     );
 }
 

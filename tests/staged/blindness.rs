@@ -128,8 +128,16 @@ fn a_stalled_local_dir(sandbox: &Sandbox) {
     let orphan = worker.orphan(Job::new(1, 2));
     let healthy = worker.launch(Job::new(1, 5));
     let stalled = sandbox.folder("stalled");
-    let exports = format!("export LOCAL_DIRS={}/usercache/etl/appcache/{}", stalled.display(), healthy.application);
-    let pointing_there = worker.launch(Job { exports, ..Job::new(1, 8) });
+    // Between them, these name more stalled paths than there are threads to get stuck on them.
+    let [pointing_there, _] = [8, 11].map(|sequence| {
+        let dirs = (0..64).map(|disk| {
+            format!("{}/{sequence}-{disk}/usercache/etl/appcache/{}", stalled.display(), healthy.application)
+        });
+        worker.launch(Job {
+            exports: format!("export LOCAL_DIRS={}", dirs.collect::<Vec<_>>().join(",")),
+            ..Job::new(1, sequence)
+        })
+    });
     let _devices = [sandbox.stall(&stalled), sandbox.stall(worker.site.local_dir(2).as_ref())];
     outlast_kill_window();
     let report = sandbox.yreap("--report").says("/run/yarn/disk2 does not respond").report();

@@ -11,7 +11,7 @@ mkdir -p "$target"
 case $version in
   2.*)
     [ -x "$cache/jdk8/bin/javac" ] || micromamba create -q -y -p "$cache/jdk8" -c conda-forge openjdk=8
-    jdk=$cache/jdk8 profiles=()
+    jdk=$cache/jdk8
     # Relative, because the tests see the cache at another path.
     ln -sfn ../jdk8 "$target/jdk"
     ;;
@@ -19,13 +19,12 @@ case $version in
     jdk=$(echo /usr/lib/jvm/java-17-openjdk-* | cut -d' ' -f1)
     [ -x "$jdk/bin/javac" ] || jdk=${JAVA_HOME:?Hadoop $version needs JDK 17: install it, or set JAVA_HOME}
     ln -sfn "$jdk" "$target/jdk"
-    profiles=(-P hadoop-3)
     ;;
 esac
 
 if ! cmp -s "$here/pom.xml" "$target/pom.xml"; then
   rm -rf "$target/lib"
-  JAVA_HOME=$jdk mvn -q -B -f "$here/pom.xml" -Dhadoop.version="$version" "${profiles[@]}" \
+  mvn -q -B -f "$here/pom.xml" -Dhadoop.version="$version" -P "hadoop-${version%%.*}" \
     org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
     -DincludeScope=runtime -DoutputDirectory="$target/lib"
   cp "$here/pom.xml" "$target/"

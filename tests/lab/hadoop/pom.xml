@@ -50,5 +50,32 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>hadoop-2</id>
+      <dependencyManagement>
+        <dependencies>
+          <!-- It asks for the tools.jar of the JDK that runs Maven, and JDK 9 and later have none. -->
+          <dependency>
+            <groupId>org.apache.hadoop</groupId>
+            <artifactId>hadoop-annotations</artifactId>
+            <version>${hadoop.version}</version>
+            <exclusions>
+              <exclusion>
+                <groupId>jdk.tools</groupId>
+                <artifactId>jdk.tools</artifactId>
+              </exclusion>
+            </exclusions>
+          </dependency>
+        </dependencies>
+      </dependencyManagement>
+      <dependencies>
+        <!-- Left to itself, Maven picks an older version than Hadoop 2.6 ships, and its authentication filter fails. -->
+        <dependency>
+          <groupId>org.apache.httpcomponents</groupId>
+          <artifactId>httpclient</artifactId>
+          <version>4.2.5</version>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

@@ -80,12 +80,15 @@ impl<'a> Cluster<'a> {
     fn wait_for_rest(&self) {
         wait_until("the NodeManager's REST port", || {
             assert!(process::is_alive(self.node_manager), "the NodeManager has exited");
-            self.get("info").is_some_and(|reply| reply.contains("nodeHealthy"))
+            self.get("info").is_some_and(|reply| {
+                reply.contains("nodeHealthy")
+                    || ["401", "403"].iter().any(|status| reply.starts_with(&format!("HTTP/1.1 {status}")))
+            })
         });
     }
 
     /// The whole HTTP reply for a path below `/ws/v1/node/`.
-    pub fn get(&self, path: &str) -> Option<String> {
+    fn get(&self, path: &str) -> Option<String> {
         let mut stream = std::net::TcpStream::connect("127.0.0.1:8042").ok()?;
         write!(stream, "GET /ws/v1/node/{path} HTTP/1.0\r\nAccept: application/json\r\n\r\n").ok()?;
         std::io::read_to_string(stream).ok()
@@ -114,6 +117,15 @@ impl<'a> Cluster<'a> {
 
     /// In `script`, `{}` stands for the JVM's command.
     pub fn submit_script(&mut self, script: &str, parts: &str) -> Application {
+        self.start_application("submit", script, parts)
+    }
+
+    /// The NodeManager launches it again, under the same id, if it fails. Hadoop 2.9 and later.
+    pub fn submit_with_retries(&mut self, script: &str) -> Application {
+        self.start_application("submit-with-retries", script, "")
+    }
+
+    fn start_application(&mut self, verb: &str, script: &str, parts: &str) -> Application {
         self.submitted += 1;
         let ready = format!("{ROOT}/signs/{}", self.submitted);
         let java = format!(
@@ -122,7 +134,7 @@ impl<'a> Cluster<'a> {
             jvm_options(&self.version).join(" "),
             class_path(&self.version)
         );
-        self.order(&format!("submit {}", script.replace("{}", &java)));
+        self.order(&format!("{verb} {}", script.replace("{}", &java)));
         wait_until("the application master to start", || Path::new(&ready).exists());
         Application { container: self.container_running(&ready), hook_marker: format!("{ready}.hook").into() }
     }

@@ -3,6 +3,7 @@ package lab;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.util.Collections;
+import java.util.Set;
 
 import org.apache.hadoop.util.ToolRunner;
 import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
@@ -41,14 +42,27 @@ public class Driver {
         cli.setSysErrPrintStream(System.err);
         return ToolRunner.run(cli, new String[] {"application", "-kill", object});
       case "submit":
+      case "submit-with-retries":
         ApplicationSubmissionContext context = client.createApplication().getApplicationSubmissionContext();
         context.setApplicationName("sleeper");
         context.setResource(Resource.newInstance(256, 1));
         context.setAMContainerSpec(ContainerLaunchContext.newInstance(
             Collections.emptyMap(), Collections.emptyMap(), Collections.singletonList(object), null, null, null));
+        if (verb.endsWith("retries")) {
+          retryOnFailure(context.getAMContainerSpec());
+        }
         return client.submitApplication(context);
       default:
         throw new IllegalArgumentException(verb);
     }
+  }
+
+  /** By reflection, because Hadoop 2.6 has no such classes and this must compile against it. */
+  private static void retryOnFailure(ContainerLaunchContext launch) throws Exception {
+    Class<?> policy = Class.forName("org.apache.hadoop.yarn.api.records.ContainerRetryPolicy");
+    Class<?> retries = Class.forName("org.apache.hadoop.yarn.api.records.ContainerRetryContext");
+    Object once = retries.getMethod("newInstance", policy, Set.class, int.class, int.class)
+        .invoke(null, policy.getField("RETRY_ON_ALL_ERRORS").get(null), null, 1, 0);
+    ContainerLaunchContext.class.getMethod("setContainerRetryContext", retries).invoke(launch, once);
   }
 }

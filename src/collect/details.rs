@@ -127,7 +127,7 @@ impl Reader {
             place,
             top: below.is_empty(),
             retired: app_path.retired,
-            // A job can end a folder's name with the mark. Only its own folders, so the work dir's mark is the kernel's.
+            // A job can end the name of a folder of its own with the mark, but not the work dir's.
             deleted: marked && (below.is_empty() || stat.is_some_and(|stat| stat.st_nlink == 0)),
             owner: stat.map(|stat| Uid(stat.st_uid)),
             changed: stat.as_ref().and_then(disks::ctime),

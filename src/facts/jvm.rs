@@ -54,8 +54,8 @@ impl<'a> JvmArguments<'a> {
         JvmArguments { options: arguments, main: None, rest: &[] }
     }
 
-    /// The main class can also be in an `@file` or in `--module=`, or be taken for the value of a switch that is not known
-    /// here. `main` is then the application's first argument, so it is believed only where it is certain or looks the part.
+    /// The main class can also be in an `@file` or in `--module=`, or be taken for the value of an unknown switch.
+    /// `main` is then the application's first argument, so it is believed only where it is certain or looks the part.
     pub fn main_class(&self) -> Option<&'a str> {
         let (options, main) = (self.options, self.main?);
         let name = if matches!(options.last(), Some(&("-m" | "--module"))) { main.rsplit('/').next()? } else { main };

@@ -241,7 +241,8 @@ impl Hunt {
                     Some("it got TERM but no KILL; run the kill again")
                 }
                 Some(process) if process.state == 'D' => Some(
-                    "it is stuck in the kernel (state D), where no signal can end it; repair the disk or mount it waits on, or reboot",
+                    "it is stuck in the kernel (state D), where no signal can end it; repair the disk or \
+                     mount it waits on, or reboot",
                 ),
                 Some(process) if process.kill_pending => {
                     Some("KILL is pending; it may be frozen or still giving back its memory")

@@ -96,7 +96,8 @@ fn refusal(report: &Report, target: Target, consent: Consent) -> Option<Text> {
         Some(format!("{target} only resembles a member of {}, so it is not signalled.", worst.id).into())
     } else if needed > consent {
         let (status, application) = (worst.status, worst.application_id);
-        Some(format!("{target} is {status}, not orphaned. Use `yarn application -kill {application}`, or insist with --force.").into())
+        let advice = format!("Use `yarn application -kill {application}`, or insist with --force.");
+        Some(format!("{target} is {status}, not orphaned. {advice}").into())
     } else {
         None
     }

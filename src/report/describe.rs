@@ -105,23 +105,31 @@ pub fn if_killed(container: &Container, process: &Process) -> String {
     let leads = container.session_id == Some(process.pid);
     match process.role {
         _ if process.sign == Sign::Weak => {
-            "It only resembles a member of this container. YARN would not notice if you killed it; find out whose it is first.".to_owned()
+            "It only resembles a member of this container. YARN would not notice if you killed it; find out \
+             whose it is first."
+                .to_owned()
         }
-        _ if container.status == Status::Stopping => "YARN appears to be ending it already. Look again in a moment.".to_owned(),
+        _ if container.status == Status::Stopping => "YARN appears to be ending it already.".to_owned(),
         _ if container.status == Status::Orphaned && container.yarn_control == Control::Lost => {
-            format!("YARN would not notice if you killed it, and any other member would live on. `yreap kill {id}` ends them all.")
+            format!(
+                "YARN would not notice if you killed it, and any other member would live on. \
+                 `yreap kill {id}` ends them all."
+            )
         }
         Role::Wrapper => format!(
-            "Killing the wrapper can orphan the JVM, and its process group is the NodeManager's: never signal that. {the_way}"
+            "Killing the wrapper can orphan the JVM, and its process group is the NodeManager's: never \
+             signal that. {the_way}"
         ),
         Role::Session => format!(
             "Killing the session process can orphan the JVM: YARN marks the container failed, and if its one clean-up \
              misses, the JVM runs on where YARN cannot reach it. {the_way}"
         ),
-        Role::Jvm | Role::Child if leads || container.main_process().is_some_and(|main| main.pid == process.pid) => format!(
-            "Killing it fails the container, and the application may start it again. After TERM, YARN sets its shutdown \
-             hooks no deadline. {the_way}"
-        ),
+        Role::Jvm | Role::Child if leads || container.main_process().is_some_and(|main| main.pid == process.pid) => {
+            format!(
+                "Killing it fails the container, and the application may start it again. After TERM, YARN sets \
+                 its shutdown hooks no deadline. {the_way}"
+            )
+        }
         Role::Jvm | Role::Child => format!("YARN would not notice if you killed it, but the job may fail. {the_way}"),
     }
 }
@@ -138,7 +146,9 @@ pub fn node_manager(manager: &NodeManager, report: &Report, closeup: Option<&Clo
         human::count(containers.filter(|container| container.yarn_control != Control::Lost).count(), "container");
     let mut lines = vec![
         format!("NodeManager {} is {}, with {count}.", manager.pid, manager.state.words()),
-        "Killing it ends none of them: unless recovery is on, they leak when it starts again. Stop it through its service.".to_owned(),
+        "Killing it ends none of them: unless recovery is on, they leak when it starts again. Stop it \
+         through its service."
+            .to_owned(),
     ];
     lines.extend(manager.config_file.iter().map(|file| format!("Configuration: {file}")));
     lines.extend((!manager.local_dirs.is_empty()).then(|| format!("Local dirs: {}", human::list(&manager.local_dirs))));
@@ -152,11 +162,13 @@ pub fn localizer(localizer: &Localizer) -> String {
         (localizer.pid, localizer.container_id.map_or_else(|| "a container".to_owned(), |id| id.to_string()));
     if localizer.outlived == Some(true) {
         format!(
-            "ContainerLocalizer {pid} has outlived {container}. `kill -- {pid}` ends it; never signal its group, which is the NodeManager's."
+            "ContainerLocalizer {pid} has outlived {container}. `kill -- {pid}` ends it; never signal its \
+             group, which is the NodeManager's."
         )
     } else {
         format!(
-            "ContainerLocalizer {pid} is downloading files for {container}. It is no container, and killing it fails that launch."
+            "ContainerLocalizer {pid} is downloading files for {container}. It is no container, and killing \
+             it fails that launch."
         )
     }
 }

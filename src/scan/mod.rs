@@ -154,7 +154,7 @@ impl Scanner {
             self.facts.gaps.push(Gap::new(GapCode::Timeout, text));
         }
         let report = model::report(&self.facts, &forest, &launches, &mut self.watch);
-        // The shells of a healthy chain do nothing but wait. When one dies, its child is read for having lost its parent.
+        // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
         let members = report.containers.iter().flat_map(|container| {
             let is_idle = move |it: &Process| {
                 container.status == Status::Running

@@ -27,7 +27,7 @@ fn the_wrapper_is_killed(sandbox: &Sandbox) {
         wait_for_exit(application.jvm);
         return assert_eq!(application.living(), [0; 0]);
     }
-    // The NodeManager's clean-up races with its own deletion of the pid file. Either way yreap must agree with the facts.
+    // The NodeManager's clean-up races with its own deletion of the pid file. yreap must be right either way.
     cluster.wait_for_clean_up(&application);
     outlast_kill_window();
     assert_eq!(sandbox.report().0["summary"]["lost"], usize::from(is_alive(application.jvm)));

@@ -1,4 +1,4 @@
-//! Checking verdicts on a real worker and, with `RECORD_FIXTURES=1`, keeping what it looked like in `fixtures/recorded`.
+//! Checking verdicts on a real worker and, with `RECORD_FIXTURES=1`, keeping it in `fixtures/recorded`.
 
 use std::time::Duration;
 

@@ -96,7 +96,7 @@ impl<'a> Claimant<'a> {
             }
             (None, None) => false,
         };
-        // A later deletion looks like that mark too, so here an earlier NodeManager's login gets no benefit of the doubt.
+        // A later deletion looks like that mark too, so here not even an earlier NodeManager's login passes.
         let login = self.process.traces().login;
         let has_right_login = login.is_none()
             || self.home.node_manager_process(self.facts).is_none_or(|manager| manager.traces().login == login);

@@ -53,6 +53,8 @@ fn countdown(app: &App, kill: &RunningKill) -> String {
 fn hints(app: &App, width: u16) -> Line<'static> {
     let outline = &app.outline;
     let settings = [
+        // The header says so too, but a long host name can push that off the screen.
+        app.paused.then(|| "paused".to_owned()),
         (!app.marks.is_empty()).then(|| format!("{} marked", app.marks.len())),
         (!outline.filter.text.is_empty()).then(|| format!("/{}", Text::clipped(&outline.filter.text, 20))),
         outline.problems_only.then(|| "problems only".to_owned()),

@@ -25,13 +25,25 @@ impl Crew {
     }
 }
 
-fn work(mut task: Task, crew: &Weak<Idle>) -> Option<()> {
+fn work(mut task: Task, crew: &Weak<Idle>) {
     loop {
         task();
-        let (sender, tasks) = mpsc::channel();
-        crew.upgrade().and_then(|idle| {
-            Some(lock(&idle)).filter(|idle| idle.len() < MOST_IDLE).map(|mut idle| idle.push(sender))
-        })?;
-        task = tasks.recv().ok()?;
+        let Some(next) = next_task(crew) else { return };
+        task = next;
     }
+}
+
+/// `None` when this thread is not needed any more.
+fn next_task(crew: &Weak<Idle>) -> Option<Task> {
+    let (sender, tasks) = mpsc::channel();
+    // In a block of its own: a thread that waits must not keep the crew alive.
+    {
+        let crew = crew.upgrade()?;
+        let mut idle = lock(&crew);
+        if idle.len() >= MOST_IDLE {
+            return None;
+        }
+        idle.push(sender);
+    }
+    tasks.recv().ok()
 }

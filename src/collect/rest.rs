@@ -143,10 +143,10 @@ fn candidates(proc: &ProcDir, inquiry: &Inquiry) -> Result<Vec<SocketAddr>, Rest
 
 fn enter_network_of(proc: &ProcDir, task: Task) -> rustix::io::Result<()> {
     // Each namespace has its own inode for this file, and unlike `ns/net` anyone may look at it.
-    if proc.metadata(&format!("{task}/net/tcp"))?.st_ino == proc.metadata("self/net/tcp")?.st_ino {
+    if proc.metadata(&task.path("net/tcp"))?.st_ino == proc.metadata("self/net/tcp")?.st_ino {
         return Ok(());
     }
-    let namespace = proc.open_file(&format!("{task}/ns/net"))?;
+    let namespace = proc.open_of(task, "ns/net")?;
     rustix::thread::move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network))
 }
 

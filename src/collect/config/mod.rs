@@ -43,7 +43,7 @@ pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, guard: &Guard) -> Vec<Re
             let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
             environment::variables(environ).map(|(name, value)| (text(name), text(value))).collect()
         });
-        let cwd = proc.link(&format!("{}/cwd", request.task)).unwrap_or_default();
+        let cwd = proc.link(&request.task.path("cwd")).unwrap_or_default();
         let root = Root(request.in_other_mounts.then(|| proc.path_of(request.task, "root")));
         let resolve = |arguments: &[&str]| {
             resolve(request, JvmArguments::split(arguments.get(1..).unwrap_or_default()), environ, root, cwd.as_ref())

@@ -95,6 +95,10 @@ impl<'a> Sorting<'a> {
         self.with_id(who.claim.id).filter(move |&launch| self.launches[launch].home.owner == who.home.owner)
     }
 
+    fn kin_with_session(&self, who: Claimant, session: Pid) -> Option<usize> {
+        self.kin(who).find(|&launch| self.launches[launch].session == Some(session))
+    }
+
     fn open(&mut self, who: Claimant, session: Option<Pid>, leader: Option<usize>) -> usize {
         self.by_id.entry(who.claim.id).or_default().push(self.launches.len());
         self.launches.push(Launch {
@@ -182,8 +186,8 @@ impl<'a> Sorting<'a> {
                 && other.home.owner == launch.home.owner
                 && other.start >= launch.start
                 && !other.is_weak()
- // Beside a living session process, only a launch that the NodeManager is seen to have made counts.
- && (launch.leader.is_none() || other.wrapper.is_some())
+                // Beside a living session process, only a launch that the NodeManager is seen to have made counts.
+                && (launch.leader.is_none() || other.wrapper.is_some())
         };
         if launch.session == Some(pid) {
             PidFileSays::ThisLaunch

@@ -15,7 +15,7 @@ impl Sorting<'_> {
             return;
         }
         // Two wrappers can read the same pid file, and only one can be that session's.
-        let is_free = |&pid: &Pid| self.kin(who).all(|launch| self.launches[launch].session != Some(pid));
+        let is_free = |&pid: &Pid| self.kin_with_session(who, pid).is_none();
         let session = self.session_of_wrapper(who, runtime).filter(is_free);
         let leader = session.and_then(|pid| self.living(pid));
         let launch = self.open(who, session, leader);
@@ -79,7 +79,7 @@ impl Sorting<'_> {
             let wrote_it = self.facts.time_of(process.start) < written + CLOCK_SLACK
                 || self.named_by_environment(who) == Some(session);
             // The wrapper and the session script write the pid file for whoever runs them.
-            let is_expected = self.kin(who).any(|launch| self.launches[launch].session == Some(session));
+            let is_expected = self.kin_with_session(who, session).is_some();
             let run_by_hand = !is_expected
                 && (self.forest.parent(index).is_some_and(|parent| self.facts.processes[parent].kind().is_wrapper())
                     || self.has_living_elder(who)
@@ -105,8 +105,7 @@ impl Sorting<'_> {
             return;
         }
 
-        let known = self.kin(who).find(|&launch| session.is_some() && self.launches[launch].session == session);
-        if let Some(launch) = known {
+        if let Some(launch) = session.and_then(|session| self.kin_with_session(who, session)) {
             let logins =
                 self.launches[launch].members.iter().map(|member| self.facts.processes[member.process].traces().login);
             let is_same_login = !who.has_foreign_login(in_session)

@@ -8,6 +8,7 @@ mod hard_kills;
 mod leaks;
 mod look_alikes;
 mod refusals;
+mod sandbox;
 mod ui;
 mod workers;
 
@@ -18,6 +19,7 @@ fn main() {
         return ui::panic_beside_the_ui();
     }
     let modules = [
+        sandbox::CASES,
         leaks::CASES,
         look_alikes::CASES,
         workers::CASES,

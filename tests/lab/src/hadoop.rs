@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -49,7 +50,7 @@ impl<'a> Cluster<'a> {
         }
         configure(&version, overrides);
         let daemon = |name, class| start_daemon(sandbox, &version, name, class);
-        daemon("resourcemanager", RESOURCE_MANAGER);
+        wait_for_resource_manager(daemon("resourcemanager", RESOURCE_MANAGER));
         let node_manager = daemon("nodemanager", NODE_MANAGER);
         let mut driver = java(&version, "lab.Driver");
         let driver = driver
@@ -89,7 +90,7 @@ impl<'a> Cluster<'a> {
 
     /// The whole HTTP reply for a path below `/ws/v1/node/`.
     fn get(&self, path: &str) -> Option<String> {
-        let mut stream = std::net::TcpStream::connect("127.0.0.1:8042").ok()?;
+        let mut stream = TcpStream::connect("127.0.0.1:8042").ok()?;
         write!(stream, "GET /ws/v1/node/{path} HTTP/1.0\r\nAccept: application/json\r\n\r\n").ok()?;
         std::io::read_to_string(stream).ok()
     }
@@ -190,15 +191,7 @@ impl Drop for Cluster<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             for name in ["driver", "resourcemanager", "nodemanager"] {
-                let text = fs::read_to_string(log(name)).unwrap_or_default();
-                let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with("\tat ")).collect();
-                println!(
-                    "--- {name}\n{}",
-                    lines[lines.len().saturating_sub(25)..]
-                        .iter()
-                        .map(|line| format!("{line:.260}\n"))
-                        .collect::<String>()
-                );
+                println!("--- {name}\n{}", end_of_log(name));
             }
         }
     }
@@ -214,6 +207,12 @@ pub fn class_path(version: &str) -> String {
 
 fn log(name: &str) -> String {
     format!("{ROOT}/{name}.log")
+}
+
+fn end_of_log(name: &str) -> String {
+    let text = fs::read_to_string(log(name)).unwrap_or_default();
+    let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with("\tat ")).collect();
+    lines[lines.len().saturating_sub(25)..].iter().map(|line| format!("{line:.260}\n")).collect()
 }
 
 /// For a quick start on a small machine.
@@ -243,6 +242,14 @@ fn start_daemon(sandbox: &Sandbox, version: &str, name: &str, class: &str) -> Pi
     sandbox.daemon(&mut java(version, &format!("-Dproc_{name} {class} >>{} 2>&1", log(name))))
 }
 
+/// Without this, a ResourceManager that dies shows only as its clients giving up on it.
+fn wait_for_resource_manager(pid: Pid) {
+    wait_until("the ResourceManager's ports", || {
+        assert!(process::is_alive(pid), "the ResourceManager has exited:\n{}", end_of_log("resourcemanager"));
+        [8030, 8031, 8032].iter().all(|&port| TcpStream::connect(("127.0.0.1", port)).is_ok())
+    });
+}
+
 fn configure(version: &str, overrides: &[(&str, &str)]) {
     let write = |name: &str, contents: &str| fs::write(Path::new(ROOT).join(name), contents).unwrap();
     let tmp = format!("{ROOT}/tmp");
@@ -250,7 +257,6 @@ fn configure(version: &str, overrides: &[(&str, &str)]) {
     let yarn = [
         ("yarn.resourcemanager.hostname", "127.0.0.1"),
         ("yarn.resourcemanager.am.max-attempts", "1"),
-        ("yarn.resourcemanager.connect.max-wait.ms", "4000"),
         ("yarn.resourcemanager.connect.retry-interval.ms", "200"),
         ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "200"),
         ("yarn.scheduler.minimum-allocation-mb", "128"),

@@ -1,4 +1,4 @@
-//! Private PID, network, mount and UTS namespaces. A wrong kill reaches nothing outside, and nothing outlives them.
+//! Private namespaces and temporary folders. A wrong kill reaches nothing outside, and nothing outlives them.
 
 use std::env;
 use std::fs::{self, File};
@@ -66,7 +66,7 @@ impl Sandbox {
         if !rustix::process::geteuid().is_root() {
             command.arg("--map-root-user");
         }
-        command.args(["--pid", "--net", "--mount", "--uts", "--fork", "--kill-child", "--mount-proc"]);
+        command.args(["--pid", "--net", "--mount", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"]);
         command.arg(env::current_exe().unwrap()).env(ROLE, "init").envs(yreap.map(|path| (BINARY, path)));
         command
     }
@@ -111,10 +111,6 @@ fn be_init() -> ! {
 }
 
 fn furnish() {
-    let tmpfs = |path: &str| {
-        fs::create_dir_all(path).unwrap();
-        mount::mount("lab", path, "tmpfs", MountFlags::empty(), c"mode=755").unwrap();
-    };
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     rustix::system::sethostname(b"nm-0").unwrap();
     bring_up_loopback();
@@ -130,8 +126,27 @@ fn furnish() {
     if cache_outside().exists() {
         bind(&cache_outside(), CACHE.as_ref());
     }
+    ["/tmp", "/var/tmp"].into_iter().for_each(own_temporary_folder);
+    own_devices();
+    own_accounts();
+}
 
-    // A /dev of its own, so that staged kills stay out of the real system log.
+/// Hadoop keeps files at fixed paths under /tmp, and of two ResourceManagers that start on the same ones, one can die.
+fn own_temporary_folder(folder: &str) {
+    tmpfs("/run/tmp");
+    fs::set_permissions("/run/tmp", fs::Permissions::from_mode(0o1777)).unwrap();
+    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
+    // These may be in the folder that is about to be hidden.
+    for needed in [checkout, env::current_exe().unwrap().parent().unwrap(), &cache_outside()] {
+        if let (Ok(below), true) = (needed.strip_prefix(folder), needed.exists()) {
+            bind(needed, &Path::new("/run/tmp").join(below));
+        }
+    }
+    mount::mount_move("/run/tmp", folder).unwrap();
+}
+
+/// So that staged kills stay out of the real system log.
+fn own_devices() {
     tmpfs("/run/dev");
     for name in ["null", "zero", "full", "random", "urandom", "tty", "pts", "fuse"] {
         if Path::new("/dev").join(name).exists() {
@@ -146,7 +161,9 @@ fn furnish() {
     fs::create_dir("/run/dev/shm").unwrap();
     open_to_all("/run/dev/shm");
     mount::mount_move("/run/dev", "/dev").unwrap();
+}
 
+fn own_accounts() {
     let accounts = |line: fn(&Account) -> String| Account::ALL.iter().map(line).collect::<String>();
     for (name, contents) in [
         ("passwd", accounts(|it| format!("{}:x:{uid}:{uid}::/run/lab:/bin/sh\n", it.name, uid = it.uid))),
@@ -158,6 +175,11 @@ fn furnish() {
         fs::write(Path::new("/run/lab").join(name), contents + &machines).unwrap();
         bind(&Path::new("/run/lab").join(name), &Path::new("/etc").join(name));
     }
+}
+
+fn tmpfs(path: &str) {
+    fs::create_dir_all(path).unwrap();
+    mount::mount("lab", path, "tmpfs", MountFlags::empty(), c"mode=755").unwrap();
 }
 
 fn bind(source: &Path, target: &Path) {

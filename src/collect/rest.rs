@@ -116,9 +116,7 @@ fn candidates(proc: &ProcDir, inquiry: &Inquiry) -> Result<Vec<SocketAddr>, Rest
     let port = configured.unwrap_or(Config::DEFAULT_WEB_PORT);
     let mut on_port = sockets::listeners(proc, inquiry.task).filter(|entry| entry.local_address.port() == port);
     let found = match sockets::open_by(proc, inquiry.task) {
-        Ok(_) => on_port.find(|entry| {
-            sockets::open_by(proc, inquiry.task).is_ok_and(|mut inodes| inodes.any(|inode| inode == entry.inode))
-        }),
+        Ok(inodes) => on_port.find(|entry| inodes.clone().any(|inode| inode == entry.inode)),
         Err(_) if configured.is_some() || inquiry.is_alone => on_port.find(|entry| Some(Uid(entry.uid)) == inquiry.uid),
         Err(_) => return Err(Rest::Refused("its port cannot be told without root".into())),
     };

@@ -30,7 +30,7 @@ pub fn listeners(proc: &ProcDir, task: Task) -> impl Iterator<Item = TcpNetEntry
 }
 
 /// The inodes of the sockets that the process has open, lowest descriptor first.
-pub fn open_by(proc: &ProcDir, task: Task) -> Result<impl Iterator<Item = u64>> {
+pub fn open_by(proc: &ProcDir, task: Task) -> Result<impl Iterator<Item = u64> + Clone> {
     Ok(proc.numbers(&task.path("fd"), 0)?.into_iter().filter_map(move |(fd, _)| {
         proc.link(&format!("{task}/fd/{fd}")).ok()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
     }))

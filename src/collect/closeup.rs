@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::guard::{Guard, Job, Resource};
 use super::proc_dir::ProcDir;
-use super::{details, sockets};
+use super::{shutdown, sockets};
 use crate::ids::{Identity, Pid};
 use crate::text::{Text, mask};
 
@@ -45,8 +45,8 @@ pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], guard: &Guard) -> Closeup
         ports.sort_unstable();
         ports.dedup();
         let in_shutdown = process.threads > 1
-            && details::in_shutdown(&proc, task.pid, process.threads.saturating_sub(MOST_THREADS), buffer)
-                == Some(true);
+            && shutdown::read(&proc, task.pid, process.threads.saturating_sub(MOST_THREADS), buffer)
+                .is_some_and(|shutdown| shutdown.has_begun);
         Some(Closeup { command_line, ports, in_shutdown })
     });
     subjects.iter().zip(results).filter_map(|(subject, closeup)| Some((subject.pid, closeup??))).collect()

@@ -7,6 +7,7 @@ use rustix::io::{Errno, Result};
 
 use super::mounts::Mounts;
 use super::proc_dir::{LARGEST_FILE, ProcDir, Task, means_gone, read_up_to, split_arguments};
+use super::shutdown::{self, Shutdown};
 use super::{cgroups, disks, environment};
 use crate::facts::command::{EXECUTOR, is_executor_name, is_shell};
 use crate::facts::place::{self, AppPath};
@@ -24,7 +25,7 @@ bitflags::bitflags! {
         const ENV = 1 << 2;
         /// Its cwd, streams and cgroup: where a container's id can show.
         const PLACES = 1 << 3;
-        /// Its login, namespaces and real uid.
+        /// Its login, input, namespaces and real uid.
         const ORIGIN = 1 << 4;
         /// Thread names. They cost more than all the rest.
         const SHUTDOWN = 1 << 5;
@@ -38,7 +39,7 @@ pub struct Details {
     pub env: Option<Box<JobEnv>>,
     pub places: Option<Box<Traces>>,
     pub origin: Option<Box<Traces>>,
-    pub in_shutdown: Option<bool>,
+    pub shutdown: Option<Shutdown>,
     pub error: Option<Errno>,
     pub exiting: bool,
 }
@@ -91,7 +92,7 @@ impl Reader {
             it.origin = Some(Box::new(self.origin(task, name, buffer, &mut errors)));
         }
         if parts.contains(Parts::SHUTDOWN) {
-            it.in_shutdown = in_shutdown(&self.proc, task.pid, old_threads, buffer);
+            it.shutdown = shutdown::read(&self.proc, task.pid, old_threads, buffer);
         }
         // A dying process loses its environment before its cwd, and its links then fail with EACCES.
         if errors.first.is_some() || (has_no_memory && it.places.is_some()) {
@@ -141,7 +142,8 @@ impl Reader {
         let mut foreign =
             |kind, own| errors.keep(self.proc.namespace(task, kind)).filter(|&theirs| Some(theirs) != own);
         let (mounts, pids) = (foreign("mnt", self.own_mounts), foreign("pid", self.own_pids));
-        let mut traces = Traces { login: login.filter(|&login| login != NO_LOGIN), mounts, ..Traces::default() };
+        let (login, typed) = (login.filter(|&login| login != NO_LOGIN), self.was_typed(task));
+        let mut traces = Traces { login, typed, mounts, ..Traces::default() };
 
         let may_be_executor = is_executor_name(name);
         if let Some(status) =
@@ -161,25 +163,21 @@ impl Reader {
         }
         traces
     }
+
+    fn was_typed(&self, task: Task) -> bool {
+        let input = task.path("fd/0");
+        match self.proc.link(&input).as_deref() {
+            // nohup replaces a terminal, and nothing else, with a /dev/null that cannot be read.
+            Ok("/dev/null") => self.proc.is_write_only(&input),
+            Ok(path) => path.starts_with("/dev/pts/") || path.starts_with("/dev/tty"),
+            Err(_) => false,
+        }
+    }
 }
 
 /// A link's target without the kernel's mark for deleted files, and whether it had one.
 fn undeleted(link: &str) -> (&str, bool) {
     link.strip_suffix(" (deleted)").map_or((link, false), |path| (path, true))
-}
-
-/// Whether a JVM has the threads that exist only while it shuts down.
-///
-/// Threads are listed in the order they started, and a JVM that is shutting down starts few more, so the first `skip`
-/// can go unread.
-pub fn in_shutdown(proc: &ProcDir, pid: Pid, skip: u32, buffer: &mut Vec<u8>) -> Option<bool> {
-    const NAMES: [&[u8]; 4] = [b"SIGTERM handler", b"SIGINT handler", b"SIGHUP handler", b"shutdown-hook-"];
-    // The listing begins with `.` and `..`.
-    let newest = proc.numbers(&format!("{pid}/task"), u64::from(skip) + 2).ok()?;
-    Some(newest.into_iter().rev().any(|(thread, _)| {
-        let name = proc.read(Task { pid, thread: Some(thread) }, "comm", buffer);
-        name.is_ok_and(|name| NAMES.iter().any(|sign| name.starts_with(sign)))
-    }))
 }
 
 #[derive(Default)]

@@ -12,6 +12,7 @@ mod mounts;
 pub mod proc_dir;
 pub mod rest;
 mod root;
+mod shutdown;
 mod sockets;
 pub mod table;
 mod trouble;

@@ -116,6 +116,13 @@ impl ProcDir {
         rustix::fs::statat(&self.fd, path, AtFlags::empty())
     }
 
+    /// The mode of a link under `fd` says how that file was opened.
+    pub fn is_write_only(&self, link: &str) -> bool {
+        let mode =
+            rustix::fs::statat(&self.fd, link, AtFlags::SYMLINK_NOFOLLOW).map(|it| Mode::from_raw_mode(it.st_mode));
+        mode.is_ok_and(|mode| mode.contains(Mode::WUSR) && !mode.contains(Mode::RUSR))
+    }
+
     /// `kind` is `mnt` or `pid`, and `process` a path under /proc.
     pub fn namespace(&self, process: impl fmt::Display, kind: &str) -> Result<Namespace> {
         let link = self.link(&format!("{process}/ns/{kind}"))?;
@@ -148,10 +155,9 @@ impl ProcDir {
                 (task, stat.state, stat.rss, stat.signal) = (live_task, live.state, live.rss, live.signal);
             }
         }
-        let to_ms = |ticks: u64| ticks * 1000 / rustix::param::clock_ticks_per_second();
         let process = Process {
             pid,
-            start: StartMs(to_ms(stat.starttime)),
+            start: start_of(&stat),
             ppid: Pid(stat.ppid),
             pgid: Pgid(stat.pgrp),
             sid: Pid(stat.session),
@@ -180,6 +186,14 @@ impl ProcDir {
     pub fn with_arguments<T>(&self, task: Task, buffer: &mut Vec<u8>, with: impl FnOnce(&[&str]) -> T) -> Result<T> {
         Ok(split_arguments(self.read(task, "cmdline", buffer)?, with))
     }
+}
+
+pub fn start_of(stat: &Stat) -> StartMs {
+    StartMs(to_ms(stat.starttime))
+}
+
+fn to_ms(ticks: u64) -> u64 {
+    ticks * 1000 / rustix::param::clock_ticks_per_second()
 }
 
 pub fn read_up_to<'b>(file: &OwnedFd, enough: usize, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {

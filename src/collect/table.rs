@@ -194,10 +194,10 @@ impl Table {
         }
     }
 
-    pub fn gaps(&self) -> Vec<Gap> {
+    pub fn gaps(&self, facts: &Facts) -> Vec<Gap> {
         let troubled = self.notes.iter().filter_map(|note| Some((note.task.pid, note.trouble?)));
         let mut gaps = trouble::gaps(troubled.chain(self.missing.iter().copied()));
-        if self.reader.mounts.hides_processes(&self.reader.proc) {
+        if facts.others_hidden {
             gaps.push(Gap::new(
                 GapCode::Hidepid,
                 "/proc is mounted with hidepid, which hides other users' processes; run as root",
@@ -229,7 +229,7 @@ fn carry_over(fresh: (Process, Note), old: Option<(Process, Note)>, uptime: Dura
             note.read -= Parts::PLACES;
         }
         if old.threads == process.threads {
-            process.in_shutdown = old.in_shutdown;
+            (process.in_shutdown, process.got_term) = (old.in_shutdown, old.got_term);
         } else {
             note.read -= Parts::SHUTDOWN;
         }
@@ -244,7 +244,9 @@ fn absorb(process: &mut Process, details: Details) {
     process.command = details.command.or(process.command.take());
     process.uid = details.uid.or(process.uid);
     process.env = details.env.or(process.env.take());
-    process.in_shutdown = details.in_shutdown.or(process.in_shutdown);
+    if let Some(shutdown) = details.shutdown {
+        (process.in_shutdown, process.got_term) = (Some(shutdown.has_begun), shutdown.got_term);
+    }
     if let Some(places) = details.places {
         let traces = process.traces.get_or_insert_default();
         (traces.cwd, traces.stream, traces.cgroup) = (places.cwd, places.stream, places.cgroup);

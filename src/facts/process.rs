@@ -44,6 +44,9 @@ pub struct Process {
     /// Whether a JVM's thread names show its shutdown hooks running.
     #[serde(skip_serializing_if = "is_default")]
     pub in_shutdown: Option<bool>,
+    /// When a JVM in shutdown last got TERM.
+    #[serde(skip_serializing_if = "is_default")]
+    pub got_term: Option<StartMs>,
 }
 
 impl Process {
@@ -69,6 +72,7 @@ impl Process {
             stream: None,
             cgroup: None,
             login: None,
+            typed: false,
             mounts: None,
             nested: None,
             real_root: false,
@@ -118,6 +122,9 @@ pub struct Traces {
     /// The audit session it descends from. Set at login, and kept through `su`, `setsid` and `env -i`.
     #[serde(skip_serializing_if = "is_default")]
     pub login: Option<u32>,
+    /// Its input is a terminal, or was until `nohup`. That outlasts `setsid` and the terminal itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub typed: bool,
     /// Its mount namespace, unless that is ours.
     #[serde(skip_serializing_if = "is_default")]
     pub mounts: Option<Namespace>,

@@ -26,7 +26,7 @@ pub struct Standing<'a> {
     pub escaped: bool,
     pub starting: bool,
     pub only_weak: bool,
-    /// The newest moment at which the file system shows the launch being taken apart.
+    /// The newest moment at which the file system shows the launch being taken apart, or else a recent TERM.
     pub broke_at: Option<Timestamp>,
     pub kill_window: Option<Duration>,
 }
@@ -66,10 +66,12 @@ impl<'a> Standing<'a> {
         let deleted = cwds.clone().filter(|cwd| cwd.deleted && (cwd.top || work_dir == Presence::Absent));
         // A date far ahead was written before the clock was set back, and would keep a leak `stopping` until then.
         let latest = facts.now + Duration::from_secs(60);
+        let kill_window = launch.home.config(facts).and_then(|config| config.kill_delay_ms).map(Config::kill_window);
         let broke_at = (exited.chain(pid_file_changed).filter(is_after_launch))
             .chain(deleted.filter_map(|cwd| cwd.changed))
             .filter(|&date| date < latest)
-            .max();
+            .max()
+            .or_else(|| recent_term(facts, launch, kill_window?));
 
         let wrapper_pid = launch.wrapper.map(|wrapper| facts.processes[wrapper].pid);
         let mut survivors = launch.core(facts).filter(|process| Some(process.pid) != wrapper_pid).peekable();
@@ -92,7 +94,7 @@ impl<'a> Standing<'a> {
                 && is_starting(facts, launch),
             only_weak: launch.is_weak(),
             broke_at,
-            kill_window: launch.home.config(facts).and_then(|config| config.kill_delay_ms).map(Config::kill_window),
+            kill_window,
         }
     }
 
@@ -103,6 +105,12 @@ impl<'a> Standing<'a> {
             && self.work_dir == Presence::Present
             && self.pid_file == PidFileSays::ThisLaunch
     }
+}
+
+/// YARN's KILL may still follow such a TERM. An older one dates nothing: a person may have sent it long before the break.
+fn recent_term(facts: &Facts, launch: &Launch, kill_window: Duration) -> Option<Timestamp> {
+    let newest = launch.core(facts).filter_map(|process| process.got_term).max()?;
+    Some(facts.time_of(newest)).filter(|&sent| facts.now < sent + kill_window)
 }
 
 fn answer<'a>(facts: &'a Facts, launch: &Launch) -> Option<&'a Answer> {

@@ -148,7 +148,7 @@ impl Scanner {
         self.read(reading_list::members(&self.facts, &forest, &launches));
         self.read_user_names();
 
-        self.facts.gaps.extend(self.table.gaps());
+        self.facts.gaps.extend(self.table.gaps(&self.facts));
         if self.guard.time_left().is_zero() {
             let text = format!("the scan did not finish in {}; raise --timeout", human::seconds(self.options.timeout));
             self.facts.gaps.push(Gap::new(GapCode::Timeout, text));

@@ -144,4 +144,18 @@ fn the_work_dir_is_kept(sandbox: &Sandbox) {
     check(&cluster, "rerun-by-hand", &[(jvm, "unknown - unknown")]);
     sandbox.yreap("kill --orphans --yes").exits(0).says("nothing to end");
     assert!(is_alive(jvm));
+
+    // Once the delay is over, the work dir is deleted beneath whatever is being debugged in it.
+    sandbox.signal(-session, process::Signal::KILL);
+    wait_for_exit(jvm);
+    let su = format!("runuser yarn -c 'cd {}; exec bash launch_container.sh'", application.work_dir.display());
+    let su = sandbox.daemon(&mut process::shell(&su, lab::Account::ROOT));
+    let jvm =
+        wait_for("the JVM to start under su", || process::all().find(|stat| stat.comm == "java" && stat.pid > su));
+    outlast_kill_window();
+    let folders = format!("{ROOT}/tmp/[ab]/{{nmPrivate,usercache/yarn/appcache}}/{}", application.application);
+    process::succeed(&mut process::shell(&format!("rm -rf {folders}"), lab::Account::YARN));
+    assert!(!application.work_dir.exists());
+    outlast_kill_window();
+    check(&cluster, "rerun-under-su", &[(jvm.pid, "unknown - unknown")]);
 }

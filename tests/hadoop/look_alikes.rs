@@ -73,15 +73,18 @@ fn normal_kills(sandbox: &Sandbox) {
 
 fn a_long_kill_delay(sandbox: &Sandbox) {
     let mut cluster = Cluster::start(sandbox, &[("yarn.nodemanager.sleep-delay-before-sigkill.ms", "65000")]);
-    let application = cluster.submit("blocked-hook");
-    cluster.kill_application(&application);
-    wait_for_exit(application.session);
+    // No file dates the kill of one that has left its work dir.
+    let applications = ["{}", "cd /; {}"].map(|script| cluster.submit_script(script, "blocked-hook"));
+    for application in &applications {
+        cluster.kill_application(application);
+        wait_for_exit(application.session);
+    }
     outlast_kill_window();
     outlast_kill_window();
-    check(&cluster, "inside-a-long-kill-delay", &[(application.jvm, "stopping - lost")]);
+    check(&cluster, "inside-a-long-kill-delay", &applications.each_ref().map(|it| (it.jvm, "stopping - lost")));
     sandbox.yreap("--report --format nagios").exits(0);
     sandbox.yreap("kill --orphans --yes").exits(0).says("nothing to end");
-    assert!(is_alive(application.jvm));
+    assert!(applications.iter().all(|application| is_alive(application.jvm)));
 }
 
 fn a_restart_with_recovery(sandbox: &Sandbox) {

@@ -71,6 +71,7 @@ prop_compose! {
         cgroup in option::weighted(0.1, (select(ids()), uid())),
         nested in option::weighted(0.05, (pid(), pid())),
         login in option::weighted(0.1, 1..3u32),
+        typed in proptest::bool::weighted(0.05),
         real_root in any::<bool>(),
     ) -> Traces {
         Traces {
@@ -78,6 +79,7 @@ prop_compose! {
             cgroup: cgroup.map(|(id, owner)| Cgroup { id, owners: vec![owner], folder: None }),
             nested: nested.map(|(pid, sid)| Nested { namespace: Namespace(5), pid, sid }),
             login,
+            typed,
             real_root,
             runs_executor: real_root,
             ..Traces::default()

@@ -17,6 +17,7 @@ lab::cases![
     recovery_loses_a_container,
     children_that_left_the_group_or_the_session,
     an_orphan_adopted_by_a_subreaper,
+    a_session_process_adopted_by_a_supervisor,
     a_member_with_no_environment_is_tied_by_its_session,
     a_session_member_with_another_uid,
     what_starts_late_in_a_dead_session,
@@ -161,6 +162,21 @@ fn an_orphan_adopted_by_a_subreaper(sandbox: &Sandbox) {
     assert_eq!(sandbox.report().verdict(orphan.jvm), "orphaned session_killed lost");
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(!is_alive(orphan.jvm) && is_alive(worker.pid));
+}
+
+/// It has a living parent that is no wrapper, as a launch script under `su` has.
+fn a_session_process_adopted_by_a_supervisor(sandbox: &Sandbox) {
+    let supervisor = rustix::process::getpid();
+    rustix::process::set_child_subreaper(Some(supervisor)).unwrap();
+    let worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    sandbox.kill(container.wrapper);
+    worker.clean_up(&container);
+    assert_eq!(lab::process::stat(container.session).unwrap().ppid, supervisor.as_raw_pid());
+    outlast_kill_window();
+    assert_eq!(sandbox.report().verdict(container.jvm), "orphaned wrapper_killed lost");
+    sandbox.yreap("kill --orphans --yes").exits(0);
+    assert!(container.living().is_empty() && is_alive(worker.pid));
 }
 
 fn a_member_with_no_environment_is_tied_by_its_session(sandbox: &Sandbox) {

@@ -6,15 +6,18 @@ use lab::process::{self, is_alive, shell, wait_for, wait_for_exit};
 use lab::sandbox::BIN;
 use lab::worker::{LOG_IN, NODE_MANAGER, outlast_kill_window};
 use lab::yreap::verdict;
-use lab::{Account, Executor, Job, Sandbox, Site, Worker};
+use lab::{Account, Container, Executor, Job, Sandbox, Site, Worker};
 
 lab::cases![
     a_node_manager_that_is_down,
     a_slow_start,
     a_kill_inside_a_long_delay,
+    a_kill_that_only_its_term_dates,
     files_removed_by_a_tmp_cleaner,
     people_and_their_tools,
     a_launch_script_rerun_by_hand,
+    a_rerun_under_su_outlives_the_real_container,
+    a_rerun_from_a_terminal_outlives_everything,
     a_wrapper_rerun_by_hand,
     a_job_environment_from_another_login,
     a_rerun_that_outlives_the_node_manager,
@@ -84,6 +87,25 @@ fn a_kill_inside_a_long_delay(sandbox: &Sandbox) {
         ("stopping - lost", &67_000.into())
     );
     nothing_is_killed(sandbox);
+}
+
+/// It has left its work dir, so no file shows when YARN's kill began.
+fn a_kill_that_only_its_term_dates(sandbox: &Sandbox) {
+    let worker = Worker::start(sandbox, Site::default().with("nodemanager.sleep-delay-before-sigkill.ms", "10000"));
+    let container = worker.launch(Job::new(1, 1).prefixed("cd /;").acting("term=block"));
+    sandbox.signal(-container.session, process::Signal::TERM);
+    wait_for_exit(container.wrapper);
+    worker.clean_up(&container);
+    outlast_kill_window();
+    assert_eq!(sandbox.report().verdict(container.jvm), "stopping - lost");
+    sandbox.yreap("--report --format nagios").exits(0);
+    nothing_is_killed(sandbox);
+
+    // The KILL never comes. A TERM can be older than the break, so it does not say how long this has been an orphan.
+    let report = wait_for("the window to pass", || {
+        Some(sandbox.report()).filter(|report| report.verdict(container.jvm) == "orphaned session_killed lost")
+    });
+    assert!(report.of(container.jvm)["since"].is_null());
 }
 
 fn files_removed_by_a_tmp_cleaner(sandbox: &Sandbox) {
@@ -156,6 +178,47 @@ fn a_launch_script_rerun_by_hand(sandbox: &Sandbox) {
     let report = sandbox.report();
     assert_eq!(reruns.iter().map(|&pid| report.sign(pid)).collect::<Vec<_>>(), ["weak"; 6]);
     assert_eq!(report.containers().iter().map(verdict).collect::<Vec<_>>(), ["unknown - unknown", "running - held"]);
+    nothing_is_killed(sandbox);
+}
+
+fn end_normally(worker: &Worker, container: &Container) {
+    // A deletion in the same tick as a start would say nothing about their order.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    worker.sandbox.signal(-container.session, process::Signal::KILL);
+    wait_for_exit(container.wrapper);
+    worker.clean_up(container);
+    outlast_kill_window();
+}
+
+/// The login is the NodeManager's, and the deleted work dir looks like its own. Only its parent tells.
+fn a_rerun_under_su_outlives_the_real_container(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    let su = format!("runuser yarn -c 'cd {}; exec bash launch_container.sh'", container.work_dir.display());
+    let rerun = sandbox.start_actor(&mut shell(&su, Account::ROOT));
+    end_normally(&worker, &container);
+    assert_eq!(sandbox.report().sign(rerun), "weak");
+    nothing_is_killed(sandbox);
+}
+
+/// The login is the NodeManager's, and in the end it has no terminal and no parent. Only its input tells.
+fn a_rerun_from_a_terminal_outlives_everything(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1));
+    let mut login = sandbox.terminal(&format!("PS1='shell> ' exec {AS_YARN} bash --norc --noediting -i"), 200, 24);
+    login.press(&format!("cd {}\n", container.work_dir.display()), "shell> ");
+    let reruns = ["setsid", "setsid nohup", "nohup"].map(|way| {
+        login.send(&format!("{way} bash launch_container.sh &\n"));
+        sandbox.next_ready().1
+    });
+    login.send("exit\n");
+    login.exit_code();
+    end_normally(&worker, &container);
+    let signs = || reruns.map(|pid| sandbox.report().sign(pid).to_owned());
+    assert_eq!(signs(), ["weak"; 3]);
+
+    reruns.iter().for_each(|&pid| sandbox.kill(process::stat(pid).unwrap().ppid));
+    assert_eq!(signs(), ["weak"; 3]);
     nothing_is_killed(sandbox);
 }
 

@@ -33,7 +33,8 @@ impl<'a> Claimant<'a> {
                     && !parent.is_namespace_init()
             });
         let is_shell_job = self.process.terminal && self.process.pgid == self.process.pid.as_group();
-        has_right_uid && (is_under_keeper || !(is_shells_child || is_shell_job || self.has_foreign_login(true)))
+        let is_run_by_hand = is_shells_child || is_shell_job || self.was_typed() || self.has_foreign_login(true);
+        has_right_uid && (is_under_keeper || !is_run_by_hand)
     }
 
     /// Whether a container of `submitter` could run under this process's uid.
@@ -55,6 +56,28 @@ impl<'a> Claimant<'a> {
         let cgroup = self.process.traces().cgroup.as_ref();
         cgroup
             .is_some_and(|cgroup| cgroup.owners.first().is_none_or(|&maker| maker == Uid::ROOT || Some(maker) == owner))
+    }
+
+    /// YARN gives nothing a terminal for its input.
+    pub(super) fn was_typed(self) -> bool {
+        self.process.traces().typed
+    }
+
+    /// Something like `su` started this session leader, and is waiting for it.
+    ///
+    /// A session process that loses its wrapper is adopted by init or by an ancestor of the NodeManager that started
+    /// it. Nothing is known of an earlier NodeManager's ancestors, and an image has a parent and an init of its own.
+    pub(super) fn is_awaited_by_a_stranger(self, leader: usize, forest: &Forest) -> bool {
+        let processes = &self.facts.processes;
+        let manager = self.home.node_manager(self.facts).and_then(|manager| self.facts.index_of(manager.pid));
+        let (Some(manager), Some(parent)) = (manager, forest.parent(leader)) else { return false };
+        let is_beside_manager = processes[manager].start <= processes[leader].start
+            && self.process.pid_namespace().is_none()
+            && self.process.traces().mounts == processes[manager].traces().mounts;
+        let is_in_managers_line = processes[parent].pid == Pid::INIT
+            || forest.ancestors(manager).any(|ancestor| ancestor == parent)
+            || forest.ancestors(leader).any(|ancestor| ancestor == manager);
+        is_beside_manager && !is_in_managers_line
     }
 
     /// It descends from a login that its NodeManager does not descend from.

@@ -69,7 +69,7 @@ impl Sorting<'_> {
         let Some((session, written)) = self.named_by_pid_file(who).filter(|&(pid, _)| pid == who.process.sid) else {
             return;
         };
-        if who.process.kind().is_wrapper() || !who.has_plausible_uid(who.claim.user.as_deref()) {
+        if who.process.kind().is_wrapper() || who.was_typed() || !who.has_plausible_uid(who.claim.user.as_deref()) {
             return;
         }
         let leader = self.living(session);
@@ -83,6 +83,7 @@ impl Sorting<'_> {
             let run_by_hand = !is_expected
                 && (self.forest.parent(index).is_some_and(|parent| self.facts.processes[parent].kind().is_wrapper())
                     || self.has_living_elder(who)
+                    || who.is_awaited_by_a_stranger(index, self.forest)
                     || who.has_foreign_login(true));
             if !wrote_it || run_by_hand || self.taken[index] || process.uid != who.process.uid {
                 return;
@@ -100,7 +101,7 @@ impl Sorting<'_> {
         let session = self.named_by_environment(who);
         let in_session = session == Some(who.process.sid);
         // Such as a tmux server, started from a shell that had a container's variables.
-        let could_be_a_persons = !in_session && self.above_terminal[who.claim.process];
+        let could_be_a_persons = who.was_typed() || (!in_session && self.above_terminal[who.claim.process]);
         if could_be_a_persons || who.could_be_a_real_daemon(in_session) || self.is_in_strangers_session(who) {
             return;
         }
@@ -125,7 +126,9 @@ impl Sorting<'_> {
             .filter(|&index| self.facts.processes[index].start <= who.process.start);
         let started_by_yarn = match leader {
             Some(index) if index == who.claim.process => {
-                let is_first = who.began_as_session_process() && !self.has_living_elder(who);
+                let is_first = who.began_as_session_process()
+                    && !self.has_living_elder(who)
+                    && !who.is_awaited_by_a_stranger(index, self.forest);
                 who.process.leads_session() && (is_first || self.waiting_wrapper(who).is_some())
             }
             // That process was judged before this one, and was not taken for this container's.

@@ -153,8 +153,8 @@ impl<'a> Cluster<'a> {
         });
         let environ = jvm.environ().unwrap();
         let variable = |name: &str| environ[std::ffi::OsStr::new(name)].to_str().unwrap().to_owned();
-        let (id, session, work_dir) =
-            (variable("CONTAINER_ID"), variable("JVM_PID").parse().unwrap(), jvm.cwd().unwrap());
+        let (id, session) = (variable("CONTAINER_ID"), variable("JVM_PID").parse().unwrap());
+        let work_dir = Path::new(&variable("HADOOP_TOKEN_FILE_LOCATION")).parent().unwrap().to_owned();
         let application = work_dir.parent().unwrap().file_name().unwrap().to_str().unwrap().to_owned();
         let pid_files =
             ["a", "b"].map(|disk| PathBuf::from(format!("{ROOT}/tmp/{disk}/nmPrivate/{application}/{id}/{id}.pid")));

@@ -21,7 +21,7 @@ mod wording;
 use std::time::Duration;
 
 pub use assess::report;
-pub use watch::{SECOND_LOOK, Watch};
+pub use watch::Watch;
 
 use crate::facts::Facts;
 use crate::report::Report;

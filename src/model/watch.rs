@@ -12,7 +12,7 @@ use crate::ids::Identity;
 use crate::report::{LaunchKey, Status};
 
 /// How long a suspect that nothing dates must stay one before it is reported.
-pub const SECOND_LOOK: Duration = Duration::from_secs(2);
+const SECOND_LOOK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Suspect {
@@ -26,6 +26,7 @@ pub struct Watch {
     before: FxHashMap<Suspect, Timestamp>,
     current: FxHashMap<Suspect, Timestamp>,
     undecided: Vec<Identity>,
+    due: Option<Timestamp>,
 }
 
 impl Watch {
@@ -34,9 +35,15 @@ impl Watch {
         &self.undecided
     }
 
+    /// From when on another assessment would decide all of them.
+    pub fn second_look_due(&self) -> Option<Timestamp> {
+        self.due
+    }
+
     pub(super) fn begin(&mut self) {
         self.before = std::mem::take(&mut self.current);
         self.undecided.clear();
+        self.due = None;
     }
 
     pub(super) fn temper(
@@ -55,22 +62,29 @@ impl Watch {
         let is_settled = match standing.broke_at {
             // A container that keeps being relaunched keeps refreshing the dates of its leftovers.
             Some(date) => now >= date.min(first_seen) + window,
-            None if now >= first_seen + SECOND_LOOK => true,
-            None => {
-                self.undecided.extend(members);
-                false
-            }
+            None => self.has_had_second_look(first_seen, now, members),
         };
         if is_settled { verdict } else { Verdict { status: Status::Stopping, reason: None, ..verdict } }
     }
 
     /// A localizer learns that its container has ended with its next heartbeat.
     pub(super) fn has_lingered(&mut self, localizer: Identity, now: Timestamp) -> bool {
-        let has_lingered = now >= self.first_seen(Suspect::Localizer(localizer), now) + SECOND_LOOK;
-        if !has_lingered {
-            self.undecided.push(localizer);
+        let first_seen = self.first_seen(Suspect::Localizer(localizer), now);
+        self.has_had_second_look(first_seen, now, std::iter::once(localizer))
+    }
+
+    fn has_had_second_look(
+        &mut self,
+        first_seen: Timestamp,
+        now: Timestamp,
+        processes: impl Iterator<Item = Identity>,
+    ) -> bool {
+        let due = first_seen + SECOND_LOOK;
+        if now < due {
+            self.undecided.extend(processes);
+            self.due = self.due.max(Some(due));
         }
-        has_lingered
+        now >= due
     }
 
     fn first_seen(&mut self, suspect: Suspect, now: Timestamp) -> Timestamp {

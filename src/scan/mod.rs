@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
 use crate::collect::config;
@@ -19,7 +20,7 @@ use crate::collect::users::Users;
 use crate::facts::{Facts, NodeManager};
 use crate::ids::Pid;
 use crate::model::forest::Forest;
-use crate::model::{self, SECOND_LOOK, Watch, claims, membership, node_managers};
+use crate::model::{self, Watch, claims, membership, node_managers};
 use crate::report::{Gap, GapCode, Process, Report, Role, Status};
 use crate::text::human;
 
@@ -106,11 +107,11 @@ impl Scanner {
     pub fn scan(&mut self) -> Result<Report, ScanError> {
         let began = Instant::now();
         let mut report = self.rescan()?;
-        if self.watch.undecided().is_empty() {
-            return Ok(report);
-        }
-        let look_again = began + SECOND_LOOK + Duration::from_millis(20);
-        if self.guard.time_left() < look_again.saturating_duration_since(Instant::now()) + began.elapsed() {
+        let Some(due) = self.watch.second_look_due() else { return Ok(report) };
+        // By the facts' own clock, or a scan that was held up as it began would look again too soon to decide.
+        let pause = Duration::try_from(due.duration_since(Timestamp::now().max(self.facts.now))).unwrap_or_default();
+        let look_again = Instant::now() + pause;
+        if self.guard.time_left() < pause + began.elapsed() {
             report
                 .coverage
                 .gaps

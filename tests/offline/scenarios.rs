@@ -1,12 +1,13 @@
 //! Each file in `fixtures/recorded` and `fixtures/written` holds a worker's facts and the verdicts they must get.
 
 use std::path::Path;
+use std::time::Duration;
 
 use lab::yreap::{pids, verdict};
 use serde::Deserialize;
 use yreap::facts::Facts;
 use yreap::model::forest::Forest;
-use yreap::model::{self, SECOND_LOOK, Watch, node_managers};
+use yreap::model::{self, Watch, node_managers};
 use yreap::report::Report;
 
 use crate::fixture;
@@ -35,11 +36,12 @@ fn load(path: &Path) -> Scenario {
 pub fn assess(mut facts: Facts) -> Report {
     let mut watch = Watch::default();
     let report = model::assess(&facts, &mut watch);
-    if watch.undecided().is_empty() {
-        return report;
-    }
-    facts.now += SECOND_LOOK;
-    model::assess(&facts, &mut watch)
+    let Some(due) = watch.second_look_due() else { return report };
+    assert_eq!(due, facts.now + Duration::from_secs(2));
+    facts.now = due;
+    let report = model::assess(&facts, &mut watch);
+    assert_eq!(watch.second_look_due(), None, "a look that was due left something undecided");
+    report
 }
 
 #[test]

@@ -10,7 +10,7 @@ lab::cases![temporary_folders_are_its_own];
 
 fn temporary_folders_are_its_own(_: &Sandbox) {
     let mounts = procfs::process::Process::myself().unwrap().mountinfo().unwrap();
-    for folder in ["/tmp", "/var/tmp", "/dev/shm"] {
+    for folder in ["/tmp", "/dev/shm"] {
         let file = succeed(&mut shell(&format!("mktemp -p {folder}"), Account::YARN));
         let device = fs::metadata(file.trim()).unwrap().dev();
         let number = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));

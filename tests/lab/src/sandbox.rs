@@ -1,4 +1,4 @@
-//! Private namespaces and temporary folders. A wrong kill reaches nothing outside, and nothing outlives them.
+//! Private namespaces, with a /tmp of their own. A wrong kill reaches nothing outside, and nothing outlives them.
 
 use std::env;
 use std::fs::{self, File};
@@ -126,23 +126,24 @@ fn furnish() {
     if cache_outside().exists() {
         bind(&cache_outside(), CACHE.as_ref());
     }
-    ["/tmp", "/var/tmp"].into_iter().for_each(own_temporary_folder);
+    own_tmp();
     own_devices();
     own_accounts();
 }
 
 /// Hadoop keeps files at fixed paths under /tmp, and of two ResourceManagers that start on the same ones, one can die.
-fn own_temporary_folder(folder: &str) {
+fn own_tmp() {
     tmpfs("/run/tmp");
     fs::set_permissions("/run/tmp", fs::Permissions::from_mode(0o1777)).unwrap();
-    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
-    // These may be in the folder that is about to be hidden.
-    for needed in [checkout, env::current_exe().unwrap().parent().unwrap(), &cache_outside()] {
-        if let (Ok(below), true) = (needed.strip_prefix(folder), needed.exists()) {
-            bind(needed, &Path::new("/run/tmp").join(below));
+    // What the tests need may itself be under /tmp. Cargo keeps programs two levels below the folder of a build.
+    let two_up = |path: &Path| path.ancestors().nth(2).unwrap().to_owned();
+    let (checkout, build) = (two_up(env!("CARGO_MANIFEST_DIR").as_ref()), two_up(&env::current_exe().unwrap()));
+    for needed in [checkout, build, cache_outside()] {
+        if let (Ok(below), true) = (needed.strip_prefix("/tmp"), needed.exists()) {
+            bind(&needed, &Path::new("/run/tmp").join(below));
         }
     }
-    mount::mount_move("/run/tmp", folder).unwrap();
+    mount::mount_move("/run/tmp", "/tmp").unwrap();
 }
 
 /// So that staged kills stay out of the real system log.

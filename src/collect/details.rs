@@ -65,7 +65,7 @@ impl Reader {
             let file = self.proc.open_of(task, name)?;
             // An open file tells the uid for less than a lookup costs, except that root also owns the files of a
             // process that has changed its uid.
-            if parts.contains(Parts::UID) {
+            if parts.contains(Parts::UID) && it.uid.is_none() {
                 it.uid = Some(Uid(rustix::fs::fstat(&file)?.st_uid)).filter(|&owner| owner != Uid::ROOT);
             }
             Ok(file)

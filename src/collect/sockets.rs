@@ -17,8 +17,7 @@ use super::proc_dir::{ProcDir, Task};
 pub fn listeners(proc: &ProcDir, task: Task) -> impl Iterator<Item = TcpNetEntry> {
     const LISTEN: &str = "0A";
     const ABOUT_A_LINE: usize = 150;
-    let tables =
-        ["tcp", "tcp6"].into_iter().filter_map(move |table| proc.open_file(&format!("{task}/net/{table}")).ok());
+    let tables = ["net/tcp", "net/tcp6"].into_iter().filter_map(move |table| proc.open_of(task, table).ok());
     tables.flat_map(|table| {
         let lines =
             BufReader::with_capacity(ABOUT_A_LINE, File::from(table)).lines().map_while(std::io::Result::ok).skip(1);

@@ -21,7 +21,7 @@ use crate::facts::{Facts, NodeManager};
 use crate::ids::Pid;
 use crate::model::forest::Forest;
 use crate::model::{self, Watch, claims, membership, node_managers};
-use crate::report::{Gap, GapCode, Process, Report, Role, Status};
+use crate::report::{Gap, GapCode, Report};
 use crate::text::human;
 
 const PROC: &str = "/proc";
@@ -63,7 +63,6 @@ pub struct Scanner {
     answers: questions::Memory,
     watch: Watch,
     facts: Facts,
-    /// The processes whose `stat` the next scan must read again.
     watched: FxHashSet<Pid>,
 }
 
@@ -155,18 +154,7 @@ impl Scanner {
             self.facts.gaps.push(Gap::new(GapCode::Timeout, text));
         }
         let report = model::report(&self.facts, &forest, &launches, &mut self.watch);
-        // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
-        let members = report.containers.iter().flat_map(|container| {
-            let is_idle = move |it: &Process| {
-                container.status == Status::Running
-                    && matches!(it.role, Role::Wrapper | Role::Session)
-                    && it.usage.cpu_percent == Some(0.0)
-                    && container.processes.last().is_some_and(|last| last.pid != it.pid)
-            };
-            container.processes.iter().filter(move |it| !is_idle(it)).map(|process| process.pid)
-        });
-        let others = self.facts.node_managers.iter().map(|it| it.pid).chain(report.localizers.iter().map(|it| it.pid));
-        self.watched = members.chain(others).collect();
+        self.watched = reading_list::watched(&self.facts, &report);
         Ok(report)
     }
 

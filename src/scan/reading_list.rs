@@ -11,7 +11,7 @@ use crate::model::forest::Forest;
 use crate::model::launch::Launch;
 use crate::model::standing::Standing;
 use crate::model::verdict::Verdict;
-use crate::report::Status;
+use crate::report::{self, Report, Role, Status};
 
 type List = Vec<(usize, Parts)>;
 
@@ -114,4 +114,20 @@ pub fn members(facts: &Facts, forest: &Forest, launches: &[Launch]) -> List {
     let managers = facts.node_managers.iter().filter_map(|manager| facts.index_of(manager.pid));
     list.extend(managers.map(|index| (index, Parts::SHUTDOWN)));
     list
+}
+
+/// The processes whose `stat` the next scan must read again.
+pub fn watched(facts: &Facts, report: &Report) -> FxHashSet<Pid> {
+    // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
+    let members = report.containers.iter().flat_map(|container| {
+        let is_idle = move |it: &report::Process| {
+            container.status == Status::Running
+                && matches!(it.role, Role::Wrapper | Role::Session)
+                && it.usage.cpu_percent == Some(0.0)
+                && container.processes.last().is_some_and(|last| last.pid != it.pid)
+        };
+        container.processes.iter().filter(move |it| !is_idle(it)).map(|process| process.pid)
+    });
+    let others = facts.node_managers.iter().map(|it| it.pid).chain(report.localizers.iter().map(|it| it.pid));
+    members.chain(others).collect()
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use lab::process::{self, Signal, shell, wait_for_exit};
+use lab::process::{self, Signal, shell};
 use lab::sandbox::BIN;
 use lab::{Account, Container, Job, Sandbox, Site, Worker};
 
@@ -116,8 +116,7 @@ impl Node {
     fn come_and_go(self, worker: &Worker, index: usize) {
         let container = worker.launch(self.job(index));
         std::thread::sleep(Duration::from_millis(80));
-        worker.sandbox.signal(-container.session, Signal::KILL);
-        wait_for_exit(container.wrapper);
+        worker.signal_group(&container, Signal::KILL);
         worker.clean_up(&container);
         std::fs::remove_dir_all(&container.log_dir).unwrap();
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use lab::process::{Signal, shell, succeed, wait_for_exit};
+use lab::process::{Signal, shell, succeed};
 use lab::sandbox::{BIN, YREAP};
 use lab::worker::outlast_kill_window;
 use lab::yreap::{Run, items};
@@ -190,8 +190,7 @@ fn containers_that_come_and_go_raise_no_alarm(sandbox: &Sandbox) {
         scope.spawn(|| {
             for sequence in (1..).take_while(|_| !is_done.load(Relaxed)) {
                 let container = worker.launch(Job::new(1, sequence).acting("term=ignore megabytes=20 threads=8"));
-                sandbox.signal(-container.session, Signal::TERM);
-                wait_for_exit(container.wrapper);
+                worker.signal_group(&container, Signal::TERM);
                 worker.clean_up(&container);
                 sandbox.signal(-container.session, Signal::KILL);
             }

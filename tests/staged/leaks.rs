@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lab::process::{is_alive, wait_for_exit};
+use lab::process::is_alive;
 use lab::sandbox::BIN;
 use lab::worker::outlast_kill_window;
 use lab::yreap::{evidence, items, pids, roles};
@@ -140,8 +140,7 @@ fn children_that_left_the_group_or_the_session(sandbox: &Sandbox) {
     );
 
     // A normal kill.
-    sandbox.signal(-container.session, lab::process::Signal::KILL);
-    wait_for_exit(container.wrapper);
+    worker.signal_group(&container, lab::process::Signal::KILL);
     worker.clean_up(&container);
     outlast_kill_window();
     let report = sandbox.report();

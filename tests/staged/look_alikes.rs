@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lab::process::{self, is_alive, shell, wait_for, wait_for_exit};
+use lab::process::{self, is_alive, shell, wait_for};
 use lab::sandbox::BIN;
 use lab::worker::{LOG_IN, NODE_MANAGER, outlast_kill_window};
 use lab::yreap::verdict;
@@ -93,8 +93,7 @@ fn a_kill_inside_a_long_delay(sandbox: &Sandbox) {
 fn a_kill_that_only_its_term_dates(sandbox: &Sandbox) {
     let worker = Worker::start(sandbox, Site::default().with("nodemanager.sleep-delay-before-sigkill.ms", "10000"));
     let container = worker.launch(Job::new(1, 1).prefixed("cd /;").acting("term=block"));
-    sandbox.signal(-container.session, process::Signal::TERM);
-    wait_for_exit(container.wrapper);
+    worker.signal_group(&container, process::Signal::TERM);
     worker.clean_up(&container);
     outlast_kill_window();
     assert_eq!(sandbox.report().verdict(container.jvm), "stopping - lost");
@@ -162,8 +161,7 @@ fn people_and_their_tools(sandbox: &Sandbox) {
 fn a_launch_script_rerun_by_hand(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
     let [finished, running] = [1, 2].map(|application| worker.launch(Job::new(application, 1)));
-    sandbox.signal(-finished.session, process::Signal::KILL);
-    wait_for_exit(finished.wrapper);
+    worker.signal_group(&finished, process::Signal::KILL);
     finished.delete_pid_file();
     worker.forget(&finished);
     std::thread::sleep(std::time::Duration::from_millis(100));
@@ -184,8 +182,7 @@ fn a_launch_script_rerun_by_hand(sandbox: &Sandbox) {
 fn end_normally(worker: &Worker, container: &Container) {
     // A deletion in the same tick as a start would say nothing about their order.
     std::thread::sleep(std::time::Duration::from_millis(100));
-    worker.sandbox.signal(-container.session, process::Signal::KILL);
-    wait_for_exit(container.wrapper);
+    worker.signal_group(container, process::Signal::KILL);
     worker.clean_up(container);
     outlast_kill_window();
 }
@@ -214,7 +211,10 @@ fn a_rerun_from_a_terminal_outlives_everything(sandbox: &Sandbox) {
     login.send("exit\n");
     login.exit_code();
     end_normally(&worker, &container);
-    let signs = || reruns.map(|pid| sandbox.report().sign(pid).to_owned());
+    let signs = || {
+        let report = sandbox.report();
+        reruns.map(|pid| report.sign(pid).to_owned())
+    };
     assert_eq!(signs(), ["weak"; 3]);
 
     reruns.iter().for_each(|&pid| sandbox.kill(process::stat(pid).unwrap().ppid));
@@ -271,8 +271,7 @@ fn a_job_environment_from_another_login(sandbox: &Sandbox) {
 fn a_rerun_that_outlives_the_node_manager(sandbox: &Sandbox) {
     let mut worker = Worker::new(sandbox);
     let container = worker.launch(Job::new(1, 1));
-    sandbox.signal(-container.session, process::Signal::KILL);
-    wait_for_exit(container.wrapper);
+    worker.signal_group(&container, process::Signal::KILL);
     let script = format!("{LOG_IN} exec {AS_YARN} bash launch_container.sh");
     let rerun = sandbox.start_actor(shell(&script, Account::ROOT).current_dir(&container.work_dir));
     std::thread::sleep(std::time::Duration::from_millis(100));

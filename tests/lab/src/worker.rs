@@ -236,6 +236,12 @@ impl<'a> Worker<'a> {
         process::wait_for_exit(container.wrapper);
     }
 
+    /// Signals the container's group, as YARN's kill does, and waits for its wrapper to notice.
+    pub fn signal_group(&self, container: &Container, signal: process::Signal) {
+        self.sandbox.signal(-container.session, signal);
+        process::wait_for_exit(container.wrapper);
+    }
+
     /// Launches a job and leaks it.
     pub fn orphan(&self, job: Job) -> Container {
         let container = self.launch(job);

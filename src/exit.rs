@@ -1,13 +1,13 @@
 use std::process::ExitCode;
 
-use crate::report::nagios;
+use crate::assessment::Health;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Success,
     Failure,
     Usage,
-    Nagios(nagios::State),
+    Nagios(Health),
 }
 
 impl Exit {
@@ -19,11 +19,11 @@ impl Exit {
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> ExitCode {
         ExitCode::from(match exit {
-            Exit::Success | Exit::Nagios(nagios::State::Ok) => 0,
-            Exit::Failure | Exit::Nagios(nagios::State::Warning) => 1,
-            Exit::Nagios(nagios::State::Critical) => 2,
+            Exit::Success | Exit::Nagios(Health::Ok) => 0,
+            Exit::Failure | Exit::Nagios(Health::Warning) => 1,
+            Exit::Nagios(Health::Critical) => 2,
             // Not clap's usual 2, which Nagios would read as CRITICAL.
-            Exit::Usage | Exit::Nagios(nagios::State::Unknown) => 3,
+            Exit::Usage | Exit::Nagios(Health::Unknown) => 3,
         })
     }
 }

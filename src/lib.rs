@@ -1,9 +1,10 @@
 //! The code of the `yreap` command. Its interfaces are the command line and the report; this library has no stable API.
 //!
-//! Data flows one way: `collect` reads `facts`, `model` turns them into a `report`, and `tui` and `kill` read that.
+//! Data flows one way: `collect` reads `facts`, `model` turns them into an `assessment`, and the rest read that.
 
 #![forbid(unsafe_code)]
 
+pub mod assessment;
 pub mod cli;
 pub mod collect;
 mod commands;
@@ -12,7 +13,7 @@ pub mod facts;
 pub mod ids;
 pub mod kill;
 pub mod model;
-pub mod report;
+pub mod render;
 pub mod scan;
 pub mod text;
 pub mod tui;

@@ -1,12 +1,12 @@
 //! What is read only for a process that someone is looking at. None of it enters a report.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::guard::{Guard, Job, Resource};
 use super::proc_dir::ProcDir;
 use super::{shutdown, sockets};
-use crate::ids::{Identity, Pid};
+use crate::facts::{Closeup, Closeups};
+use crate::ids::Identity;
 use crate::text::{Text, mask};
 
 /// A screenful. A class path can take 100 KB, so each argument is cut too, and the main class still shows.
@@ -14,16 +14,6 @@ const LONGEST_COMMAND: usize = 8_000;
 const LONGEST_ARGUMENT: usize = 1_000;
 /// How many of a JVM's newest threads have their names read.
 const MOST_THREADS: u32 = 128;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Closeup {
-    /// The full command, with secrets masked.
-    pub command_line: Text,
-    pub ports: Vec<u16>,
-    pub in_shutdown: bool,
-}
-
-pub type Closeups = BTreeMap<Pid, Closeup>;
 
 struct Subject(Identity);
 

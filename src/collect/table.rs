@@ -15,8 +15,8 @@ use super::guard::{Guard, Job, Resource};
 use super::proc_dir::{ProcDir, Task, means_gone};
 use super::trouble::{self, Trouble};
 use crate::facts::{Facts, Process, Traces};
+use crate::facts::{Gap, GapCode};
 use crate::ids::Pid;
-use crate::report::{Gap, GapCode};
 
 /// exec keeps the pid and start time, and a session process execs three times. Text this new is not kept.
 const SETTLING: Duration = Duration::from_secs(3);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rustix::io::Errno;
 
+use crate::facts::{Gap, GapCode};
 use crate::ids::Pid;
-use crate::report::{Gap, GapCode};
 use crate::text::human;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

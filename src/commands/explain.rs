@@ -2,11 +2,12 @@
 
 use super::{Outcome, console};
 use crate::cli::Cli;
-use crate::collect::closeup::{self, Closeups};
+use crate::collect::closeup;
 use crate::collect::guard::Guard;
 use crate::exit::Exit;
+use crate::facts::Closeups;
 use crate::ids::Target;
-use crate::report::{explain, saved};
+use crate::render::{explain, saved};
 use crate::scan::{Checks, Scanner};
 
 pub fn run(cli: &Cli, targets: &[Target]) -> Outcome {

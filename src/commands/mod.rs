@@ -14,7 +14,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command, Format};
 use crate::exit::Exit;
-use crate::report::saved;
+use crate::render::saved;
 use crate::scan::Checks;
 use crate::tui;
 

@@ -4,14 +4,15 @@ use std::error::Error;
 use std::time::Instant;
 
 use super::{Outcome, console};
+use crate::assessment::{Health, Report};
 use crate::cli::{Cli, Format};
 use crate::exit::Exit;
-use crate::report::{Report, nagios, output, prometheus, saved, text};
+use crate::render::{nagios, output, prometheus, saved, text};
 use crate::scan::{Checks, Scanner};
 
 pub fn run(cli: &Cli, format: Format) -> Outcome {
     let began = Instant::now();
-    let unknown = Exit::Nagios(nagios::State::Unknown);
+    let unknown = Exit::Nagios(Health::Unknown);
     // Monitoring reads the output and not the error, so a failure has to show there.
     let (contents, exit) = match (reports(cli), format) {
         (Ok(reports), Format::Json) => {

@@ -2,8 +2,10 @@
 //!
 //! It serializes, which is how a real worker becomes a test fixture. That form is not a public format.
 
+mod closeup;
 pub mod command;
 mod disk;
+mod gap;
 pub mod jvm;
 mod node_manager;
 pub mod place;
@@ -15,14 +17,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use closeup::{Closeup, Closeups};
 pub use command::{Command, Kind, Runtime};
 pub use disk::{Disk, Folder, PidFile, Presence};
+pub use gap::{Gap, GapCode};
 pub use node_manager::{Answer, Config, NodeManager, Rest};
 pub use place::Place;
 pub use process::{Cgroup, Cwd, JobEnv, Nested, Process, Traces};
 
 use crate::ids::{Pid, StartMs, Uid};
-use crate::report::Gap;
 use crate::text::Text;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

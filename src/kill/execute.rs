@@ -11,11 +11,11 @@ use super::audit::Audit;
 use super::hunt::Hunt;
 use super::plan::{Consent, Entry, Plan, Sent};
 use super::{signal, thread_dump};
+use crate::assessment::{Role, Sign};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::Process;
 use crate::ids::{Identity, StartMs};
 use crate::model::forest::Forest;
-use crate::report::{Role, Sign};
 use crate::scan::{ScanError, Scanner};
 
 /// How often to scan again for members that appeared meanwhile, in each phase.

@@ -9,11 +9,11 @@ use rustix::process::Signal;
 
 use super::plan::{Consent, Entry, Outcome, Sent, Victim};
 use super::signal;
+use crate::assessment::Role;
 use crate::collect::cgroups;
 use crate::collect::proc_dir::{ProcDir, means_gone};
 use crate::facts::Process;
 use crate::ids::{Identity, Pgid, Pid, StartMs};
-use crate::report::Role;
 
 /// A group's number cannot be reused while the group exists. With no member to check, that is known only by having
 /// probed it without a break, and this is the longest break that is still none: pids do not wrap that fast.

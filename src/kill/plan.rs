@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::thread_dump::Dump;
+use crate::assessment::{Container, Control, LiveLaunch, Reach, Reason, Report, Role, Sign, Status};
 use crate::facts::Config;
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs};
-use crate::report::{Container, Control, LiveLaunch, Reach, Reason, Report, Role, Sign, Status};
 use crate::text::Text;
 
 /// The longest delay before KILL that sites are known to use, for when the NodeManager's own is unknown.

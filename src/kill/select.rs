@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::plan::{Consent, Entry, Plan};
+use crate::assessment::{Container, LaunchKey, Report, Sign, Status};
 use crate::ids::{Pid, Target};
-use crate::report::{Container, LaunchKey, Report, Sign, Status, describe};
+use crate::render::describe;
 use crate::text::{Text, human};
 
 pub enum Scope {

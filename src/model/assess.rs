@@ -10,12 +10,12 @@ use super::standing::Standing;
 use super::verdict::Verdict;
 use super::watch::Watch;
 use super::{framework, localizers, wording};
-use crate::facts::{self, Facts, Rest};
-use crate::ids::ContainerId;
-use crate::report::{
+use crate::assessment::{
     self, Container, Control, Coverage, Gap, GapCode, LiveLaunch, LiveProcess, NodeManagerState, Report, Role,
     SCHEMA_VERSION, Status, Summary, Usage,
 };
+use crate::facts::{self, Facts, Rest};
+use crate::ids::ContainerId;
 use crate::text::{Text, human};
 
 pub fn report(facts: &Facts, forest: &Forest, launches: &[Launch], watch: &mut Watch) -> Report {
@@ -140,7 +140,7 @@ fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdi
     }
 }
 
-fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -> report::Process {
+fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -> assessment::Process {
     let process = &facts.processes[member.process];
     let role = match Some(member.process) {
         index if index == launch.wrapper => Role::Wrapper,
@@ -148,7 +148,7 @@ fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -
         index if index == launch.leader => Role::Session,
         _ => Role::Child,
     };
-    report::Process {
+    assessment::Process {
         pid: process.pid,
         ppid: process.ppid,
         pgid: process.pgid,
@@ -164,7 +164,7 @@ fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -
     }
 }
 
-fn node_manager(facts: &Facts, manager: &facts::NodeManager) -> Option<report::NodeManager> {
+fn node_manager(facts: &Facts, manager: &facts::NodeManager) -> Option<assessment::NodeManager> {
     let process = facts.process(manager.pid)?;
     let state = match manager.rest {
         _ if process.state == 'T' => NodeManagerState::Stopped,
@@ -173,7 +173,7 @@ fn node_manager(facts: &Facts, manager: &facts::NodeManager) -> Option<report::N
         _ => NodeManagerState::Running,
     };
     let config = manager.config.as_ref();
-    Some(report::NodeManager {
+    Some(assessment::NodeManager {
         pid: manager.pid,
         state,
         user: process.uid.map(|uid| facts.user_name(uid)),
@@ -184,11 +184,11 @@ fn node_manager(facts: &Facts, manager: &facts::NodeManager) -> Option<report::N
     })
 }
 
-fn localizer(facts: &Facts, localizer: &localizers::Localizer, watch: &mut Watch) -> report::Localizer {
+fn localizer(facts: &Facts, localizer: &localizers::Localizer, watch: &mut Watch) -> assessment::Localizer {
     let process = &facts.processes[localizer.process];
     let manager = localizer.node_manager.map(|index| &facts.node_managers[index]);
     let answer = manager.zip(localizer.id).and_then(|(manager, id)| manager.answers.get(&id));
-    report::Localizer {
+    assessment::Localizer {
         pid: process.pid,
         container_id: localizer.id,
         node_manager_pid: manager.map(|manager| manager.pid),

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::home::Home;
+use crate::assessment::{LaunchKey, Sign};
 use crate::facts::{Facts, JobEnv, Kind, Process, Runtime};
 use crate::ids::{ContainerId, Pid, StartMs};
-use crate::report::{LaunchKey, Sign};
 
 #[derive(Clone, Debug)]
 pub struct Launch {

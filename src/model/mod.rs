@@ -23,8 +23,8 @@ use std::time::Duration;
 pub use assess::report;
 pub use watch::Watch;
 
+use crate::assessment::Report;
 use crate::facts::Facts;
-use crate::report::Report;
 
 /// Start times come in 10 ms ticks and file times from a coarse clock, so closer than this is simultaneous.
 const CLOCK_SLACK: Duration = Duration::from_millis(50);

@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::forest::Forest;
 use super::launch::{Launch, Member};
+use crate::assessment::{Protection, Reach, Sign};
 use crate::facts::{Facts, Kind};
 use crate::ids::{ContainerId, Pgid};
-use crate::report::{Protection, Reach, Sign};
 
 pub struct Reaches<'a> {
     facts: &'a Facts,

@@ -3,8 +3,8 @@
 use super::home::Keeper;
 use super::launch::PidFileSays;
 use super::standing::{Standing, Wrapper};
+use crate::assessment::{Control, Reason, Status};
 use crate::facts::Presence;
-use crate::report::{Control, Reason, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Verdict {

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::standing::Standing;
 use super::verdict::Verdict;
+use crate::assessment::{LaunchKey, Status};
 use crate::facts::Config;
 use crate::ids::Identity;
-use crate::report::{LaunchKey, Status};
 
 /// How long a suspect that nothing dates must stay one before it is reported.
 const SECOND_LOOK: Duration = Duration::from_secs(2);

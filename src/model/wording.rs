@@ -4,8 +4,8 @@ use super::home::Keeper;
 use super::launch::{Launch, PidFileSays};
 use super::standing::{Standing, Wrapper};
 use super::verdict::Verdict;
+use crate::assessment::{Control, Evidence, EvidenceCode as Code, Reason, Sign, Status};
 use crate::facts::{Answer, Facts, Presence, Process, Rest};
-use crate::report::{Control, Evidence, EvidenceCode as Code, Reason, Sign, Status};
 use crate::text::{Text, human};
 
 pub fn verdict(verdict: Verdict, it: &Standing) -> Text {

@@ -1,5 +1,6 @@
 //! The part of a scan that reads the local dirs.
 
+use crate::assessment::{Gap, GapCode};
 use crate::collect::disks::{self, Location, Lookup};
 use crate::collect::guard::Guard;
 use crate::collect::table::Table;
@@ -7,7 +8,6 @@ use crate::facts::{Facts, PidFile};
 use crate::model::claims::Claim;
 use crate::model::forest::Forest;
 use crate::model::home::{self, Home};
-use crate::report::{Gap, GapCode};
 
 /// Fills in `facts.disks`, and returns the home of each claim.
 pub fn read(facts: &mut Facts, forest: &Forest, claims: &[Claim], table: &Table, guard: &Guard) -> Vec<Home> {

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
+use crate::assessment::{Gap, GapCode, Report};
 use crate::collect::config;
 use crate::collect::guard::Guard;
 use crate::collect::proc_dir::ProcDir;
@@ -21,7 +22,6 @@ use crate::facts::{Facts, NodeManager};
 use crate::ids::Pid;
 use crate::model::forest::Forest;
 use crate::model::{self, Watch, claims, membership, node_managers};
-use crate::report::{Gap, GapCode, Report};
 use crate::text::human;
 
 const PROC: &str = "/proc";

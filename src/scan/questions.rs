@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checks;
+use crate::assessment::Control;
 use crate::collect::guard::Guard;
 use crate::collect::rest::{self, Inquiry};
 use crate::collect::table::Table;
@@ -14,7 +15,6 @@ use crate::model::launch::{Launch, PidFileSays};
 use crate::model::localizers;
 use crate::model::standing::Standing;
 use crate::model::verdict::Verdict;
-use crate::report::Control;
 
 /// The UI scans every second. A NodeManager with a hundred recovered containers should not be asked that often.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);

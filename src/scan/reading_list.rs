@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::assessment::{self, Report, Role, Status};
 use crate::collect::table::Parts;
 use crate::facts::command::{is_executor_name, is_shell};
 use crate::facts::{Facts, Kind, Process};
@@ -11,7 +12,6 @@ use crate::model::forest::Forest;
 use crate::model::launch::Launch;
 use crate::model::standing::Standing;
 use crate::model::verdict::Verdict;
-use crate::report::{self, Report, Role, Status};
 
 type List = Vec<(usize, Parts)>;
 
@@ -120,7 +120,7 @@ pub fn members(facts: &Facts, forest: &Forest, launches: &[Launch]) -> List {
 pub fn watched(facts: &Facts, report: &Report) -> FxHashSet<Pid> {
     // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
     let members = report.containers.iter().flat_map(|container| {
-        let is_idle = move |it: &report::Process| {
+        let is_idle = move |it: &assessment::Process| {
             container.status == Status::Running
                 && matches!(it.role, Role::Wrapper | Role::Session)
                 && it.usage.cpu_percent == Some(0.0)

@@ -6,12 +6,13 @@ use crossterm::event::KeyEvent;
 use ratatui::layout::Size;
 
 use super::outline::Outline;
+use super::powers::Powers;
 use super::theme::Theme;
-use crate::collect::closeup::Closeups;
+use crate::assessment::{LaunchKey, Report};
+use crate::facts::Closeups;
 use crate::ids::{ContainerId, Identity};
 use crate::kill::Phase;
 use crate::kill::plan::Plan;
-use crate::report::{LaunchKey, Report};
 
 /// What has to be typed to end a container that is not orphaned.
 pub const FORCE_WORD: &str = "force";
@@ -53,13 +54,6 @@ pub enum Work {
     SkipGrace,
     Interrupt,
     DumpThreads(Vec<(ContainerId, Identity)>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Powers {
-    Kill { grace: Duration },
-    Look,
-    Saved,
 }
 
 pub(super) enum Mode {

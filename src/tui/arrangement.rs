@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use regex::{Regex, RegexBuilder};
 
-use crate::report::Container;
+use crate::assessment::Container;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]

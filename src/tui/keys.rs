@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode::{self, Char};
 use crossterm::event::{KeyEvent, KeyModifiers};
 
-use super::app::Powers;
+use super::powers::Powers;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {

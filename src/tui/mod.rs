@@ -4,6 +4,7 @@ mod app;
 mod arrangement;
 mod keys;
 mod outline;
+mod powers;
 mod terminal;
 mod theme;
 mod update;
@@ -14,12 +15,13 @@ use std::error::Error;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-pub use app::{App, Effect, Message, Powers, Work};
+pub use app::{App, Effect, Message, Work};
+pub use powers::Powers;
 pub use theme::Theme;
 pub use update::update;
 pub use view::view;
 
-use crate::report::Report;
+use crate::assessment::Report;
 use crate::scan;
 use terminal::Screen;
 use workers::Workers;

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::arrangement::{Filter, Sort};
 use super::keys::Step;
+use crate::assessment::{Container, Health, LaunchKey, Report, Role};
 use crate::ids::{Pid, StartMs};
-use crate::report::tree::{self, Node};
-use crate::report::{Container, LaunchKey, Report, Role, nagios};
+use crate::render::tree::{self, Node};
 
 /// Up to this many containers, the healthy ones start unfolded too.
 const FEW: usize = 4;
@@ -158,7 +158,7 @@ impl Outline {
         let is_cluster = self.reports.len() > 1;
         let is_filtered = !self.filter.text.is_empty();
         let host_matches = is_cluster && self.filter.accepts(&report.host);
-        let is_troubled = nagios::State::of(report) != nagios::State::Ok;
+        let is_troubled = Health::of(report) != Health::Ok;
 
         let mut containers: Vec<usize> = (0..report.containers.len()).collect();
         containers.retain(|&index| {

@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Style};
 
-use crate::report::Status;
+use crate::assessment::Status;
 use crate::text::glyphs;
 
 #[derive(Clone, Copy, Debug)]

@@ -4,15 +4,16 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::app::{App, Effect, FORCE_WORD, Message, Mode, Powers, RunningKill, Work};
+use super::app::{App, Effect, FORCE_WORD, Message, Mode, RunningKill, Work};
 use super::arrangement::Filter;
 use super::keys::{self, Action, Step};
+use super::powers::Powers;
 use super::view;
+use crate::assessment::{Container, LaunchKey, Reach, Report, Role};
 use crate::ids::{Identity, Pid};
 use crate::kill::select::{self, Limits, Scope};
 use crate::kill::{Phase, summary};
-use crate::report::tree::Node;
-use crate::report::{Container, LaunchKey, Reach, Report, Role};
+use crate::render::tree::Node;
 use crate::text::Text;
 
 const LONGEST_FILTER: usize = 200;
@@ -229,8 +230,9 @@ fn preview_kill(app: &mut App) -> Result<(), &'static str> {
 
 fn dump_threads(app: &mut App) -> Option<Effect> {
     let jvm = selected_container(app).and_then(|container| {
-        let may_signal =
-            |process: &&crate::report::Process| process.live.is_some_and(|live| !matches!(live.reach, Reach::Never(_)));
+        let may_signal = |process: &&crate::assessment::Process| {
+            process.live.is_some_and(|live| !matches!(live.reach, Reach::Never(_)))
+        };
         let jvm = container
             .notable_processes(selected_pid(app))
             .filter(may_signal)

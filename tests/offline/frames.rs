@@ -6,9 +6,10 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
-use yreap::collect::closeup::Closeup;
+use yreap::assessment::{LaunchKey, LiveLaunch, LiveProcess, Reach, Report, Role};
+use yreap::facts::Closeup;
 use yreap::ids::StartMs;
-use yreap::report::{LaunchKey, LiveLaunch, LiveProcess, Reach, Report, Role, saved};
+use yreap::render::saved;
 use yreap::tui::{App, Effect, Message, Powers, Theme, Work, update, view};
 
 const THEME: Theme = Theme { colours: true, unicode: true };
@@ -95,7 +96,7 @@ fn pages() {
 fn a_cluster_of_saved_reports() {
     let mut healthy = Report { host: "nm-1".into(), ..saved_report() };
     healthy.containers.remove(0);
-    healthy.summary = yreap::report::Summary::of(&healthy.containers);
+    healthy.summary = yreap::assessment::Summary::of(&healthy.containers);
     insta::assert_snapshot!("cluster", frame(&mut App::of_saved(vec![saved_report(), healthy], THEME), "", 80, 24));
 }
 

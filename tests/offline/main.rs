@@ -1,6 +1,7 @@
 //! Tests that start no container and send no signal.
 
 mod frames;
+mod layers;
 mod parsers;
 mod properties;
 mod saved;

@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::{collection, option};
+use yreap::assessment::{Report, Sign};
 use yreap::facts::*;
 use yreap::ids::{ContainerId, Namespace, Pgid, Pid, StartMs, Target, Uid};
 use yreap::kill::select::{self, Limits, Scope};
 use yreap::model::forest::Forest;
 use yreap::model::node_managers;
-use yreap::report::tree::{self, Node};
-use yreap::report::{Report, Sign};
+use yreap::render::tree::{self, Node};
 
 use crate::scenarios::assess;
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use lab::yreap::{pids, verdict};
 use serde::Deserialize;
+use yreap::assessment::Report;
 use yreap::facts::Facts;
 use yreap::model::forest::Forest;
 use yreap::model::{self, Watch, node_managers};
-use yreap::report::Report;
 
 use crate::fixture;
 

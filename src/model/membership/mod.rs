@@ -13,9 +13,9 @@ use super::forest::Forest;
 use super::home::Home;
 use super::launch::{Launch, Member, PidFileSays};
 use super::numbering::Numbering;
+use crate::assessment::Sign;
 use crate::facts::{Facts, PidFile, Process};
 use crate::ids::{ContainerId, Pid, Uid};
-use crate::report::Sign;
 
 /// `homes` has one entry for each claim.
 pub fn launches(facts: &Facts, forest: &Forest, claims: &[Claim], homes: &[Home]) -> Vec<Launch> {

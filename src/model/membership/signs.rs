@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::{CLOCK_SLACK, Claimant, Sorting};
+use crate::assessment::Sign;
 use crate::facts::{Kind, PidFile, Runtime};
 use crate::ids::Pid;
 use crate::model::home::may_keep;
-use crate::report::Sign;
 
 impl Sorting<'_> {
     pub(super) fn by_wrapper(&mut self, who: Claimant) {

@@ -7,10 +7,12 @@ use ratatui::text::Line;
 use textwrap::core::display_width;
 
 use super::{draw_lines, fit, paragraph, rule};
-use crate::report::tree::Node;
-use crate::report::{Container, EvidenceCode, Process, Report, describe};
+use crate::assessment::{Container, EvidenceCode, Process, Report};
+use crate::render::describe;
+use crate::render::tree::Node;
 use crate::text::human;
-use crate::tui::app::{App, Powers};
+use crate::tui::app::App;
+use crate::tui::powers::Powers;
 use crate::tui::theme::Theme;
 
 struct Details {

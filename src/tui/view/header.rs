@@ -6,9 +6,11 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::draw_lines;
-use crate::report::{NodeManagerState, describe};
+use crate::assessment::NodeManagerState;
+use crate::render::describe;
 use crate::text::{Text, human};
-use crate::tui::app::{App, Powers};
+use crate::tui::app::App;
+use crate::tui::powers::Powers;
 use crate::tui::theme::Theme;
 
 /// The rest are on the NodeManager's details page.

@@ -16,7 +16,7 @@ use textwrap::core::display_width;
 
 pub(super) use page::scroll_range;
 
-use super::App;
+use super::app::App;
 use super::theme::Theme;
 use crate::text::glyphs;
 

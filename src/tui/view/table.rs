@@ -6,8 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{draw_lines, fit, paragraph};
-use crate::report::tree::{Cells, Node};
-use crate::report::{Report, Status, describe, nagios};
+use crate::assessment::{Health, Report, Status};
+use crate::render::describe;
+use crate::render::tree::{Cells, Node};
 use crate::text::human;
 use crate::tui::app::App;
 use crate::tui::outline::Row;
@@ -121,11 +122,11 @@ fn line(
 }
 
 fn host_cells(report: &Report) -> Cells {
-    let state = nagios::State::of(report);
+    let state = Health::of(report);
     let tone = match state {
-        nagios::State::Critical => Status::Orphaned,
-        nagios::State::Unknown | nagios::State::Warning => Status::Degraded,
-        nagios::State::Ok => Status::Running,
+        Health::Critical => Status::Orphaned,
+        Health::Unknown | Health::Warning => Status::Degraded,
+        Health::Ok => Status::Running,
     };
     Cells {
         state: state.to_string(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::error::Category;
 
-use super::{Report, SCHEMA_VERSION};
+use crate::assessment::{Report, SCHEMA_VERSION};
 
 /// Room for the reports of some thousand busy workers.
 const LARGEST_FILE: u64 = 512 << 20;

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{
+use crate::assessment::{
     Container, Control, EvidenceCode, Localizer, NodeManager, NodeManagerState, Process, Report, Role, Sign, Status,
 };
-use crate::collect::closeup::Closeup;
+use crate::facts::Closeup;
 use crate::text::human;
 
 pub const STUCK: &str = "It is stuck in shutdown, or still shutting down: its shutdown hooks are running.";

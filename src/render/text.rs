@@ -2,8 +2,9 @@
 
 use textwrap::core::display_width;
 
+use super::describe;
 use super::tree::{self, Node, Row};
-use super::{Container, Report, describe};
+use crate::assessment::{Container, Report};
 use crate::text::human;
 
 pub fn render(report: &Report) -> String {

@@ -1,26 +1,20 @@
-//! The assessment of one host, which every interface reads, and its renderings.
+//! The assessment of one host, which every interface reads.
 //!
 //! The serialized form is public. The doc comments on these types are the descriptions in its JSON Schema.
 //! A new field needs a default, so that older saved reports still open.
 
-pub mod describe;
-pub mod explain;
+mod health;
 mod live;
-pub mod nagios;
-pub mod output;
-pub mod prometheus;
-pub mod saved;
 mod terms;
-pub mod text;
-pub mod tree;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use health::Health;
 pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, Reach};
-pub use terms::{Control, EvidenceCode, GapCode, NodeManagerState, Reason, Role, Sign, Status};
+pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Sign, Status};
 
-use crate::facts::Runtime;
+pub use crate::facts::{Gap, GapCode, Runtime};
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs, Target};
 use crate::text::Text;
 
@@ -52,14 +46,6 @@ pub struct Coverage {
     /// How many processes the scan saw.
     pub processes: usize,
     pub gaps: Vec<Gap>,
-}
-
-/// Something the scan could not see, and how to get it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Gap {
-    pub code: GapCode,
-    pub text: Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,7 +183,7 @@ impl Report {
     /// Orders hosts with the worst first.
     pub fn rank(&self) -> impl Ord + use<> {
         let memory = std::cmp::Reverse(self.summary.orphaned_rss_bytes);
-        (nagios::State::of(self), memory, self.host.clone(), std::cmp::Reverse(self.generated_at))
+        (Health::of(self), memory, self.host.clone(), std::cmp::Reverse(self.generated_at))
     }
 }
 
@@ -286,12 +272,6 @@ impl Process {
 impl NodeManager {
     pub fn identity(&self) -> Option<Identity> {
         self.start.map(|start| Identity { pid: self.pid, start })
-    }
-}
-
-impl Gap {
-    pub fn new(code: GapCode, text: impl Into<Text>) -> Gap {
-        Gap { code, text: text.into() }
     }
 }
 

@@ -69,17 +69,6 @@ terms! {
         Stopped,
     }
 
-    GapCode {
-        PermissionDenied,
-        Hidepid,
-        ProcessBlocked,
-        ProcessUnreadable,
-        ConfigUnreadable,
-        LocalDirUnreadable,
-        NodemanagerUnreachable,
-        Timeout,
-    }
-
     EvidenceCode {
         Starting,
         WrapperUnderNodemanager,

@@ -1,7 +1,8 @@
 //! All that is known about one pid, container or application.
 
-use super::{Container, Report, describe, text};
-use crate::collect::closeup::Closeups;
+use super::{describe, text};
+use crate::assessment::{Container, Report};
+use crate::facts::Closeups;
 use crate::ids::{Identity, Target};
 
 /// The processes to take a closer look at before `render`.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use strum::VariantArray;
 
-use super::{NodeManagerState, Report, Status};
+use crate::assessment::{NodeManagerState, Report, Status};
 
 type Gauge = (&'static str, &'static str, fn(&Report) -> f64);
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Container, EvidenceCode, NodeManagerState, Report, Role, Sign, Status, Usage};
+use crate::assessment::{Container, EvidenceCode, NodeManagerState, Report, Role, Sign, Status, Usage};
 use crate::ids::Pid;
 
 /// Deeper levels are drawn at this one, so that a long chain still leaves room for names.
@@ -181,8 +181,9 @@ impl Chain {
         let mut gone = |parent, role, code| {
             container.shows(code).then(|| add(parent, Node::Gone { container: index, role })).map(|()| Slot::Gone(role))
         };
-        let living =
-            |test: &dyn Fn(&super::Process) -> bool| container.processes.iter().position(test).map(Slot::Process);
+        let living = |test: &dyn Fn(&crate::assessment::Process) -> bool| {
+            container.processes.iter().position(test).map(Slot::Process)
+        };
         let wrapper = living(&|it| it.role == Role::Wrapper)
             .or_else(|| gone(Slot::Top, Role::Wrapper, EvidenceCode::WrapperGone));
         let wrapper = wrapper.unwrap_or(Slot::Top);

@@ -2,35 +2,12 @@
 
 use strum::VariantArray;
 
-use super::{Report, Status, describe};
+use super::describe;
+use crate::assessment::{Health, Report, Status};
 use crate::text::{Text, human};
 
-/// From worst to best. A leak that was seen outranks a scan that could not see everything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-#[strum(serialize_all = "UPPERCASE")]
-pub enum State {
-    Critical,
-    Unknown,
-    Warning,
-    Ok,
-}
-
-impl State {
-    pub fn of(report: &Report) -> State {
-        if report.summary.lost > 0 {
-            State::Critical
-        } else if !report.coverage.complete {
-            State::Unknown
-        } else if report.node_managers.is_empty() || report.containers.iter().any(|it| it.status.needs_attention()) {
-            State::Warning
-        } else {
-            State::Ok
-        }
-    }
-}
-
-pub fn render(reports: &[Report]) -> (State, String) {
-    let state = reports.iter().map(State::of).min().unwrap_or(State::Unknown);
+pub fn render(reports: &[Report]) -> (Health, String) {
+    let state = reports.iter().map(Health::of).min().unwrap_or(Health::Unknown);
     let mut parts = vec![describe::counts_in_words(reports.iter())];
     match reports {
         [report] => {
@@ -46,8 +23,9 @@ pub fn render(reports: &[Report]) -> (State, String) {
                 .extend(report.coverage.gaps.first().map(|gap| format!("not seen: {}", Text::clipped(&gap.text, 200))));
         }
         _ => {
-            let troubled =
-                human::list(reports.iter().filter(|report| State::of(report) != State::Ok).map(|report| &report.host));
+            let troubled = human::list(
+                reports.iter().filter(|report| Health::of(report) != Health::Ok).map(|report| &report.host),
+            );
             parts.push(human::count(reports.len(), "host"));
             parts.extend((!troubled.is_empty()).then(|| format!("see {troubled}")));
         }
@@ -64,10 +42,10 @@ pub fn render(reports: &[Report]) -> (State, String) {
 }
 
 pub fn failure(error: &str) -> String {
-    headline(State::Unknown, &Text::from(error)) + "\n"
+    headline(Health::Unknown, &Text::from(error)) + "\n"
 }
 
 /// Nagios starts the performance data at `|`, and reads `\n` as a line break.
-fn headline(state: State, text: &str) -> String {
+fn headline(state: Health, text: &str) -> String {
     format!("YREAP {state} - {}", text.replace(['|', '\\'], "/"))
 }

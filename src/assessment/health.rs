@@ -1,0 +1,27 @@
+//! One word for the state of a whole host.
+
+use super::Report;
+
+/// From worst to best. A leak that was seen outranks a scan that could not see everything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Health {
+    Critical,
+    Unknown,
+    Warning,
+    Ok,
+}
+
+impl Health {
+    pub fn of(report: &Report) -> Health {
+        if report.summary.lost > 0 {
+            Health::Critical
+        } else if !report.coverage.complete {
+            Health::Unknown
+        } else if report.node_managers.is_empty() || report.containers.iter().any(|it| it.status.needs_attention()) {
+            Health::Warning
+        } else {
+            Health::Ok
+        }
+    }
+}

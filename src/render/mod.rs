@@ -1,0 +1,10 @@
+//! An assessment in each of its forms: text, a tree, an explanation, Nagios, Prometheus, and a saved file.
+
+pub mod describe;
+pub mod explain;
+pub mod nagios;
+pub mod output;
+pub mod prometheus;
+pub mod saved;
+pub mod text;
+pub mod tree;

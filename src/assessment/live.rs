@@ -29,12 +29,12 @@ pub struct LaunchKey {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LiveProcess {
     pub start: StartMs,
-    pub reach: Reach,
+    pub scope: SignalScope,
 }
 
 /// How a process may be signalled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum SignalScope {
     /// Through its group, which is wholly the container's.
     Group,
     Alone,

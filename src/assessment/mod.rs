@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use health::Health;
-pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, Reach};
+pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, SignalScope};
 pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Sign, Status};
 
 pub use crate::facts::{Gap, GapCode, Runtime};

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use super::guard::{Guard, Job, Resource};
 use super::root::Root;
+use super::timed_reader::{Job, Resource, TimedReader};
 use crate::facts::place::{self, PRIVATE_DIR};
 use crate::facts::{Disk, Folder, PidFile, Presence};
 use crate::ids::{ContainerId, Namespace, Pid, Uid};
@@ -55,8 +55,8 @@ impl Job for Location {
 }
 
 /// Each disk, and the indexes of those that did not respond.
-pub fn survey(locations: &[Location], guard: &Guard) -> (Vec<Disk>, Vec<usize>) {
-    let results = guard.run(locations.to_vec(), |location, _| {
+pub fn survey(locations: &[Location], timed: &TimedReader) -> (Vec<Disk>, Vec<usize>) {
+    let results = timed.run(locations.to_vec(), |location, _| {
         let mut disk = location.unread();
         // A link in its place would let anyone borrow the NodeManager's ownership for a folder of their own.
         let found = location
@@ -107,7 +107,7 @@ impl Job for Search {
 }
 
 /// Adds what it finds to `disks`, and returns the indexes of those that did not respond.
-pub fn look_up(locations: &[Location], disks: &mut [Disk], lookups: Vec<Lookup>, guard: &Guard) -> Vec<usize> {
+pub fn look_up(locations: &[Location], disks: &mut [Disk], lookups: Vec<Lookup>, timed: &TimedReader) -> Vec<usize> {
     let mut wanted: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (index, lookup) in lookups.iter().enumerate() {
         for &disk in &lookup.disks {
@@ -117,7 +117,7 @@ pub fn look_up(locations: &[Location], disks: &mut [Disk], lookups: Vec<Lookup>,
     let searched: Vec<usize> = wanted.keys().copied().collect();
     let jobs = wanted.into_iter().map(|(disk, lookups)| Search { disk, location: locations[disk].clone(), lookups });
     let lookups: Arc<Vec<_>> = Arc::new(lookups.into_iter().map(|lookup| (lookup, OnceLock::<()>::new())).collect());
-    let results = guard.run(jobs.collect(), move |job, _| {
+    let results = timed.run(jobs.collect(), move |job, _| {
         let mut found = Found::default();
         // If the disk was unmounted since the survey, "no such file" would mean nothing.
         let Some(dir) = job.location.open().ok().filter(|dir| open_private(dir).is_ok()) else { return found };

@@ -1,21 +1,21 @@
 //! Every read of /proc, the local dirs, the configuration and the NodeManager's REST port. Nothing here judges.
 
 pub mod cgroups;
-pub mod closeup;
 pub mod config;
-mod crew;
 mod details;
 pub mod disks;
 mod environment;
-pub mod guard;
 mod mounts;
 pub mod proc_dir;
+pub mod process_detail;
+pub mod process_table;
+mod read_failure;
 pub mod rest;
 mod root;
 mod shutdown;
 mod sockets;
-pub mod table;
-mod trouble;
+mod thread_pool;
+pub mod timed_reader;
 pub mod users;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

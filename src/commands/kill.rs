@@ -13,19 +13,19 @@ use super::{Outcome, console};
 use crate::cli::{Cli, KillArgs};
 use crate::exit::Exit;
 use crate::kill::plan::Plan;
-use crate::kill::select::{self, Limits, Scope};
+use crate::kill::select::{self, Limits, Selection};
 use crate::kill::{self, Controls, Phase, Settings, summary};
-use crate::scan::{Checks, Scanner};
+use crate::scan::{LivenessChecks, Scanner};
 use crate::text::human;
 
 pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
-    let mut scanner = Scanner::new(cli.scan_options(Checks::None))?;
-    let report = scanner.scan()?;
+    let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::None))?;
+    let report = scanner.scan_and_recheck()?;
     let scanned = Instant::now();
     let scope = if arguments.orphans {
-        Scope::Orphans
+        Selection::Orphans
     } else {
-        Scope::Targets { targets: arguments.targets.clone(), force: arguments.force }
+        Selection::Targets { targets: arguments.targets.clone(), force: arguments.force }
     };
     let limits = Limits { min_age: arguments.min_age, max: arguments.max, exclude: arguments.exclude.clone() };
     let mut plan = select::plan(&report, &scope, &limits);
@@ -35,20 +35,20 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
             .into()
     }));
 
-    let voice = Voice { arguments, host: &report.host };
+    let output = Output { arguments, host: &report.host };
     let preview = summary::preview(&plan, arguments.grace);
     if arguments.dry_run || plan.containers.is_empty() {
         let dry_run =
             (arguments.dry_run && !plan.containers.is_empty()).then(|| "Dry run: nothing was signalled.".to_owned());
-        return voice.conclude(&plan, preview.into_iter().chain(dry_run).collect(), plan.refusals.is_empty());
+        return output.conclude(&plan, preview.into_iter().chain(dry_run).collect(), plan.refusals.is_empty());
     }
     if let Some(folder) = &arguments.thread_dump {
         prepare(folder).map_err(|error| format!("cannot save thread dumps in {}: {error}", folder.display()))?;
     }
-    voice.say(&preview);
+    output.say(&preview);
     if let Err(refusal) = confirm(arguments) {
         let plan = Plan { refusals: vec![refusal.into()], ..Plan::default() };
-        return voice.conclude(&plan, summary::preview(&plan, arguments.grace), false);
+        return output.conclude(&plan, summary::preview(&plan, arguments.grace), false);
     }
 
     // From here on, being told to stop must leave a record of what was and was not done.
@@ -63,10 +63,10 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     let notes_shown = plan.notes.len();
     let plan = kill::execute(plan, &mut scanner, &settings, &controls, |phase| match phase {
         Phase::Checking => {}
-        Phase::Grace { .. } => voice.say(&[format!("Sent TERM. Waiting up to {}.", human::seconds(arguments.grace))]),
-        Phase::Killing => voice.say(&["Sending KILL to what is left.".to_owned()]),
+        Phase::Grace { .. } => output.say(&[format!("Sent TERM. Waiting up to {}.", human::seconds(arguments.grace))]),
+        Phase::Killing => output.say(&["Sending KILL to what is left.".to_owned()]),
     })?;
-    voice.conclude(&plan, summary::outcome(&plan, notes_shown), plan.succeeded())
+    output.conclude(&plan, summary::outcome(&plan, notes_shown), plan.succeeded())
 }
 
 /// Before any signal: a dump that cannot be saved cannot be taken again.
@@ -90,12 +90,12 @@ fn confirm(arguments: &KillArgs) -> Result<(), &'static str> {
 }
 
 /// With `--json`, standard output holds the one document, and the running commentary goes to standard error.
-struct Voice<'a> {
+struct Output<'a> {
     arguments: &'a KillArgs,
     host: &'a str,
 }
 
-impl Voice<'_> {
+impl Output<'_> {
     fn say(&self, lines: &[String]) {
         if !self.arguments.json {
             console::print_lines(lines);

@@ -15,7 +15,7 @@ use clap::{CommandFactory, Parser};
 use crate::cli::{Cli, Command, Format};
 use crate::exit::Exit;
 use crate::render::saved;
-use crate::scan::Checks;
+use crate::scan::LivenessChecks;
 use crate::tui;
 
 type Outcome = Result<Exit, Box<dyn Error>>;
@@ -42,7 +42,7 @@ fn dispatch(cli: &Cli) -> Outcome {
     let has_screen =
         stdout().is_terminal() && stdin().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     match (&cli.command, cli.report_format()) {
-        (Some(Command::Explain { targets }), _) => explain::run(cli, targets),
+        (Some(Command::Explain(arguments)), _) => explain::run(cli, arguments),
         (Some(Command::Kill(arguments)), _) => kill::run(cli, arguments),
         (None, Some(format)) => report::run(cli, format),
         (None, None) if has_screen => user_interface(cli),
@@ -52,9 +52,11 @@ fn dispatch(cli: &Cli) -> Outcome {
 
 fn user_interface(cli: &Cli) -> Outcome {
     let source = match &cli.from[..] {
-        [] => {
-            tui::Source::Host { options: cli.scan_options(Checks::All), grace: cli.ui_grace(), readonly: cli.readonly }
-        }
+        [] => tui::Source::Host {
+            options: cli.scan_options(LivenessChecks::All),
+            grace: cli.ui_grace(),
+            readonly: cli.readonly,
+        },
         files => tui::Source::Saved(saved::load(files)?),
     };
     let (journal, result) = tui::run(source);

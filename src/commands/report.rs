@@ -8,7 +8,7 @@ use crate::assessment::{Health, Report};
 use crate::cli::{Cli, Format};
 use crate::exit::Exit;
 use crate::render::{nagios, output, prometheus, saved, text};
-use crate::scan::{Checks, Scanner};
+use crate::scan::{LivenessChecks, Scanner};
 
 pub fn run(cli: &Cli, format: Format) -> Outcome {
     let began = Instant::now();
@@ -52,7 +52,7 @@ pub fn run(cli: &Cli, format: Format) -> Outcome {
 
 fn reports(cli: &Cli) -> Result<Vec<Report>, Box<dyn Error>> {
     Ok(if cli.from.is_empty() {
-        vec![Scanner::new(cli.scan_options(Checks::None))?.scan()?]
+        vec![Scanner::new(cli.scan_options(LivenessChecks::None))?.scan_and_recheck()?]
     } else {
         saved::load(&cli.from)?
     })

@@ -2,7 +2,6 @@
 //!
 //! It serializes, which is how a real worker becomes a test fixture. That form is not a public format.
 
-mod closeup;
 pub mod command;
 mod disk;
 mod gap;
@@ -10,6 +9,7 @@ pub mod jvm;
 mod node_manager;
 pub mod place;
 mod process;
+mod process_detail;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,13 +17,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use closeup::{Closeup, Closeups};
 pub use command::{Command, Kind, Runtime};
 pub use disk::{Disk, Folder, PidFile, Presence};
 pub use gap::{Gap, GapCode};
 pub use node_manager::{Answer, Config, NodeManager, Rest};
 pub use place::Place;
 pub use process::{Cgroup, Cwd, JobEnv, Nested, Process, Traces};
+pub use process_detail::{ProcessDetail, ProcessDetails};
 
 use crate::ids::{Pid, StartMs, Uid};
 use crate::text::Text;

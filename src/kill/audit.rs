@@ -5,7 +5,7 @@ use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
 use super::plan::Entry;
-use crate::collect::guard::Guard;
+use crate::collect::timed_reader::TimedReader;
 use crate::collect::users::Users;
 use crate::ids::{Pid, Uid};
 use crate::text::{Text, human};
@@ -33,7 +33,7 @@ impl Audit {
             Ok(socket)
         };
         let uid = Uid(rustix::process::getuid().as_raw());
-        let name = Users::default().names([uid].into_iter(), &Guard::new(4 * PATIENCE)).remove(&uid);
+        let name = Users::default().names([uid].into_iter(), &TimedReader::new(4 * PATIENCE)).remove(&uid);
         let sudo = std::env::var_os("SUDO_USER").map(|user| format!(" sudo_user={}", value(&user.to_string_lossy())));
         let who = format!("user={} uid={uid}{}", value(name.as_deref().unwrap_or("?")), sudo.unwrap_or_default());
         Audit { socket: connect(), who, has_entries: false }

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::audit::Audit;
-use super::hunt::Hunt;
 use super::plan::{Consent, Entry, Plan, Sent};
+use super::tracker::KillTracker;
 use super::{signal, thread_dump};
 use crate::assessment::{Role, Sign};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::Process;
 use crate::ids::{Identity, StartMs};
-use crate::model::forest::Forest;
+use crate::model::process_tree::ProcessTree;
 use crate::scan::{ScanError, Scanner};
 
 /// How often to scan again for members that appeared meanwhile, in each phase.
@@ -56,14 +56,14 @@ pub fn execute(
     mut announce: impl FnMut(Phase),
 ) -> Result<Plan, ScanError> {
     announce(Phase::Checking);
-    let hunts = recheck(&plan, scanner)?.into_iter().map(Hunt::new).collect();
-    let mut run = Run { hunts, proc: scanner.proc(), scanner, controls, buffer: Vec::new() };
+    let trackers = recheck(&plan, scanner)?.into_iter().map(KillTracker::new).collect();
+    let mut run = Run { trackers, proc: scanner.proc(), scanner, controls, buffer: Vec::new() };
     let mut audit = Audit::open();
-    for hunt in run.hunts.iter().filter(|hunt| hunt.is_active()) {
-        audit.before(&hunt.entry, settings.grace);
+    for tracker in run.trackers.iter().filter(|tracker| tracker.is_active()) {
+        audit.before(&tracker.entry, settings.grace);
     }
 
-    if run.hunts.iter().any(Hunt::is_active) && !run.is_interrupted() {
+    if run.trackers.iter().any(KillTracker::is_active) && !run.is_interrupted() {
         let until = Instant::now() + settings.grace;
         announce(Phase::Grace { until });
         if !run.terminate(until) && !run.is_interrupted() {
@@ -74,8 +74,9 @@ pub fn execute(
 
     plan.interrupted = run.is_interrupted();
     run.sweep();
-    let Run { hunts, proc, mut buffer, .. } = run;
-    plan.containers = hunts.into_iter().map(|hunt| hunt.finish(plan.interrupted, &proc, &mut buffer)).collect();
+    let Run { trackers, proc, mut buffer, .. } = run;
+    plan.containers =
+        trackers.into_iter().map(|tracker| tracker.finish(plan.interrupted, &proc, &mut buffer)).collect();
     for entry in plan.containers.iter().filter(|entry| entry.withheld.is_none()) {
         audit.after(entry, plan.interrupted);
     }
@@ -84,7 +85,7 @@ pub fn execute(
 }
 
 fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Vec<Entry>, ScanError> {
-    let mut fresh = scanner.scan()?;
+    let mut fresh = scanner.scan_and_recheck()?;
     for _ in 1..MOST_ROUNDS {
         // A scan can miss a group whose members fork and exit fast.
         let was_missed = |entry: &Entry| {
@@ -93,13 +94,13 @@ fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Vec<Entry>, ScanError> 
         if !plan.containers.iter().any(was_missed) {
             break;
         }
-        fresh = scanner.scan()?;
+        fresh = scanner.scan_and_recheck()?;
     }
     Ok(plan.containers.iter().map(|entry| entry.rechecked(&fresh)).collect())
 }
 
 struct Run<'a> {
-    hunts: Vec<Hunt>,
+    trackers: Vec<KillTracker>,
     scanner: &'a mut Scanner,
     proc: Arc<ProcDir>,
     controls: &'a Controls,
@@ -140,8 +141,8 @@ impl Run<'_> {
             let facts = self.scanner.facts();
             // Start times are rounded down to a tick.
             let scanned = StartMs((facts.now.duration_since(facts.boot).as_millis() as u64).saturating_sub(10));
-            for hunt in &self.hunts {
-                hunt.kill_cgroup(scanned, &self.proc, &mut self.buffer);
+            for tracker in &self.trackers {
+                tracker.kill_cgroup(scanned, &self.proc, &mut self.buffer);
             }
             let sent = Instant::now();
             if !self.wait(|| sent.elapsed() > AFTER_KILL) && self.survivors_are_exiting() {
@@ -154,12 +155,12 @@ impl Run<'_> {
     }
 
     fn has_unseen_members(&mut self) -> bool {
-        self.hunts.iter().any(|hunt| hunt.has_unseen_members(&self.proc, &mut self.buffer))
+        self.trackers.iter().any(|tracker| tracker.has_unseen_members(&self.proc, &mut self.buffer))
     }
 
     fn send(&mut self, signal: Sent) {
-        for hunt in &mut self.hunts {
-            hunt.send(signal, &self.proc, &mut self.buffer);
+        for tracker in &mut self.trackers {
+            tracker.send(signal, &self.proc, &mut self.buffer);
         }
     }
 
@@ -167,14 +168,14 @@ impl Run<'_> {
     fn wait(&mut self, time_is_up: impl Fn() -> bool) -> bool {
         let mut swept = Instant::now();
         loop {
-            for hunt in &mut self.hunts {
-                hunt.poll(&self.proc, &mut self.buffer);
+            for tracker in &mut self.trackers {
+                tracker.poll(&self.proc, &mut self.buffer);
             }
             if swept.elapsed() > SWEEP_EVERY {
                 self.sweep();
                 swept = Instant::now();
             }
-            let is_over = self.hunts.iter().all(Hunt::is_over);
+            let is_over = self.trackers.iter().all(KillTracker::is_over);
             if is_over || time_is_up() || self.is_interrupted() {
                 return is_over;
             }
@@ -184,23 +185,23 @@ impl Run<'_> {
 
     /// Reads every process, if that is the only way to learn what keeps a group alive.
     fn sweep(&mut self) {
-        for hunt in &mut self.hunts {
-            hunt.poll(&self.proc, &mut self.buffer);
+        for tracker in &mut self.trackers {
+            tracker.poll(&self.proc, &mut self.buffer);
         }
-        if self.hunts.iter().any(Hunt::has_unexplained_group) {
+        if self.trackers.iter().any(KillTracker::has_unexplained_group) {
             let pids = self.proc.numbers(".", 0).unwrap_or_default();
             let everyone: Vec<Process> = pids
                 .into_iter()
                 .filter_map(|(pid, _)| Some(self.proc.process(pid, &mut self.buffer).ok()?.0))
                 .collect();
-            for hunt in &mut self.hunts {
-                hunt.explain_groups(&everyone, &self.proc, &mut self.buffer);
+            for tracker in &mut self.trackers {
+                tracker.explain_groups(&everyone, &self.proc, &mut self.buffer);
             }
         }
     }
 
     fn survivors_are_exiting(&mut self) -> bool {
-        let mut survivors = self.hunts.iter().filter(|hunt| hunt.is_active()).flat_map(Hunt::living);
+        let mut survivors = self.trackers.iter().filter(|tracker| tracker.is_active()).flat_map(KillTracker::living);
         survivors.any(|victim| match self.proc.living(victim.identity(), &mut self.buffer) {
             Ok(Some((process, task))) => process.state != 'D' && self.proc.is_exiting(task, &mut self.buffer),
             _ => false,
@@ -210,38 +211,42 @@ impl Run<'_> {
     /// Scans for new members, and returns whether there were any.
     fn discover(&mut self) -> bool {
         // A scan that fails finds nobody new. The known processes are still followed one by one.
-        let Ok(report) = self.scanner.rescan() else { return false };
+        let Ok(report) = self.scanner.scan_fresh() else { return false };
         let facts = self.scanner.facts();
-        let forest = Forest::new(&facts.processes);
+        let tree = ProcessTree::new(&facts.processes);
         let members =
             report.containers.iter().flat_map(|container| &container.processes).filter(|it| it.sign != Sign::Weak);
         let mut accounted: FxHashSet<Identity> = members.filter_map(|process| process.identity()).collect();
         accounted.extend(facts.node_managers.iter().filter_map(|manager| Some(facts.process(manager.pid)?.identity())));
 
         let mut found = false;
-        for hunt in self.hunts.iter_mut().filter(|hunt| hunt.is_active() && hunt.entry.consent != Consent::ForcedWeak) {
+        for tracker in self
+            .trackers
+            .iter_mut()
+            .filter(|tracker| tracker.is_active() && tracker.entry.consent != Consent::ForcedWeak)
+        {
             // With no session to tell launches apart, the key could by now be a later launch's.
             let is_same = |fresh: &Entry| {
                 fresh.consent != Consent::ForcedWeak
                     && (fresh.session_id.or(fresh.live.key.lone_wrapper).is_some() || fresh.consent <= Consent::Named)
             };
-            match hunt.entry.find_in(&report).and_then(Entry::of).filter(is_same) {
-                Some(fresh) => found |= hunt.merge(fresh),
-                None if report.containers.iter().any(|other| other.id == hunt.entry.id) => {
-                    hunt.entry.live.own_cgroup = None
+            match tracker.entry.find_in(&report).and_then(Entry::of).filter(is_same) {
+                Some(fresh) => found |= tracker.merge(fresh),
+                None if report.containers.iter().any(|other| other.id == tracker.entry.id) => {
+                    tracker.entry.live.own_cgroup = None
                 }
                 None => {}
             }
             // A member that only its dead parent tied to the launch is still ours, and so are its children.
-            let living = hunt.living().filter_map(|victim| {
+            let living = tracker.living().filter_map(|victim| {
                 facts.index_of(victim.pid).filter(|&at| facts.processes[at].start == victim.start)
             });
             let mut pending: Vec<usize> = living.collect();
             while let Some(parent) = pending.pop() {
-                for child in forest.children(parent) {
+                for child in tree.children(parent) {
                     let process = &facts.processes[child];
                     if process.is_alive() && accounted.insert(process.identity()) {
-                        found |= hunt.add_child(process);
+                        found |= tracker.add_child(process);
                         pending.push(child);
                     }
                 }
@@ -251,14 +256,16 @@ impl Run<'_> {
     }
 
     fn dump_threads(&mut self, folder: &Path) {
-        let jvms = self.hunts.iter().enumerate().filter(|(_, hunt)| hunt.is_active()).flat_map(|(index, hunt)| {
-            hunt.living()
-                .filter(|victim| victim.role == Role::Jvm)
-                .map(move |victim| (index, (hunt.entry.id, victim.identity())))
-        });
+        let jvms =
+            self.trackers.iter().enumerate().filter(|(_, tracker)| tracker.is_active()).flat_map(|(index, tracker)| {
+                tracker
+                    .living()
+                    .filter(|victim| victim.role == Role::Jvm)
+                    .map(move |victim| (index, (tracker.entry.id, victim.identity())))
+            });
         let (owners, jvms): (Vec<usize>, Vec<_>) = jvms.unzip();
         for (index, dump) in owners.into_iter().zip(thread_dump::take(&self.proc, &jvms, folder)) {
-            self.hunts[index].entry.thread_dumps.push(dump);
+            self.trackers[index].entry.thread_dumps.push(dump);
         }
     }
 }

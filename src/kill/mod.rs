@@ -2,11 +2,11 @@
 
 mod audit;
 mod execute;
-mod hunt;
 pub mod plan;
 pub mod select;
 mod signal;
 pub mod summary;
 pub mod thread_dump;
+mod tracker;
 
 pub use execute::{Controls, Phase, Settings, execute};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::thread_dump::Dump;
-use crate::assessment::{Container, Control, LiveLaunch, Reach, Reason, Report, Role, Sign, Status};
+use crate::assessment::{Container, Control, LiveLaunch, Reason, Report, Role, Sign, SignalScope, Status};
 use crate::facts::Config;
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs};
 use crate::text::Text;
@@ -152,13 +152,13 @@ impl Entry {
             let mut spare = |why: &dyn std::fmt::Display| {
                 warnings.push(format!("Pid {} ({}) is spared: {why}.", process.pid, process.command).into())
             };
-            match process.live?.reach {
-                Reach::Never(protection) => spare(&protection),
+            match process.live?.scope {
+                SignalScope::Never(protection) => spare(&protection),
                 _ if process.sign == Sign::Weak && consent != Consent::ForcedWeak => {
                     spare(&"it only resembles a member")
                 }
-                reach => {
-                    groups.extend((reach == Reach::Group).then_some(process.pgid));
+                scope => {
+                    groups.extend((scope == SignalScope::Group).then_some(process.pgid));
                     processes.push(Victim::new(
                         process.identity()?,
                         process.pgid,

@@ -8,7 +8,7 @@ use crate::ids::{Pid, Target};
 use crate::render::describe;
 use crate::text::{Text, human};
 
-pub enum Scope {
+pub enum Selection {
     Orphans,
     Targets {
         targets: Vec<Target>,
@@ -26,17 +26,17 @@ pub struct Limits {
     pub exclude: Vec<Target>,
 }
 
-pub fn plan(report: &Report, scope: &Scope, limits: &Limits) -> Plan {
+pub fn plan(report: &Report, scope: &Selection, limits: &Limits) -> Plan {
     let mut plan = Plan::default();
     let is_chosen = |container: &Container| match scope {
-        Scope::Orphans => container.status == Status::Orphaned,
-        Scope::Targets { targets, .. } => targets.iter().any(|&target| container.matches(target)),
-        Scope::Launches(keys) => container.live.as_ref().is_some_and(|live| keys.contains(&live.key)),
+        Selection::Orphans => container.status == Status::Orphaned,
+        Selection::Targets { targets, .. } => targets.iter().any(|&target| container.matches(target)),
+        Selection::Launches(keys) => container.live.as_ref().is_some_and(|live| keys.contains(&live.key)),
     };
     let consent = match scope {
-        Scope::Orphans => Consent::Unattended,
-        Scope::Targets { force: false, .. } => Consent::Named,
-        Scope::Targets { force: true, .. } | Scope::Launches(_) => Consent::ForcedWeak,
+        Selection::Orphans => Consent::Unattended,
+        Selection::Targets { force: false, .. } => Consent::Named,
+        Selection::Targets { force: true, .. } | Selection::Launches(_) => Consent::ForcedWeak,
     };
     for container in report.containers.iter().filter(|container| is_chosen(container)) {
         let Some(entry) = Entry::of(container) else { continue };
@@ -51,10 +51,10 @@ pub fn plan(report: &Report, scope: &Scope, limits: &Limits) -> Plan {
     }
 
     match scope {
-        Scope::Targets { targets, .. } => {
+        Selection::Targets { targets, .. } => {
             plan.refusals.extend(targets.iter().filter_map(|&target| refusal(report, target, consent)))
         }
-        Scope::Orphans if plan.containers.is_empty() && !report.coverage.complete => {
+        Selection::Orphans if plan.containers.is_empty() && !report.coverage.complete => {
             plan.refusals.push("No orphan was found to end, but the scan could not see everything.".into());
         }
         _ => {}

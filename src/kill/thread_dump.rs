@@ -13,8 +13,8 @@ use rustix::process::Signal;
 use serde::Serialize;
 
 use super::signal;
-use crate::collect::guard::{Guard, Job, Resource};
 use crate::collect::proc_dir::{ProcDir, Task, signal_bit};
+use crate::collect::timed_reader::{Job, Resource, TimedReader};
 use crate::ids::{ContainerId, Identity, Pid};
 use crate::text::Text;
 
@@ -49,9 +49,9 @@ impl Dump {
 /// One for each JVM, saved in `folder`.
 pub fn take(proc: &Arc<ProcDir>, jvms: &[(ContainerId, Identity)], folder: &Path) -> Vec<Dump> {
     // The output is on a disk of the job's choosing, which may be stalled.
-    let guard = Guard::new(4 * TIME_LIMIT);
+    let timed = TimedReader::new(4 * TIME_LIMIT);
     let reader = proc.clone();
-    let outputs = guard
+    let outputs = timed
         .run(jvms.iter().map(|&(_, jvm)| Jvm(jvm)).collect(), move |jvm, buffer| Output::of(&reader, jvm.0, buffer));
     let ask = |output: Option<io::Result<Output>>| {
         let output = output.ok_or_else(stalled)??;
@@ -63,7 +63,7 @@ pub fn take(proc: &Arc<ProcDir>, jvms: &[(ContainerId, Identity)], folder: &Path
 
     let collect = |(&(id, jvm), output): (&(ContainerId, Identity), io::Result<Output>)| {
         let saved = output
-            .and_then(|output| output.wait(deadline, &guard))
+            .and_then(|output| output.wait(deadline, &timed))
             .and_then(|text| Ok((save(&text, id, jvm.pid, folder)?, text)));
         match saved {
             Ok((path, text)) => Dump {
@@ -113,10 +113,10 @@ impl Output {
         Ok(Output { jvm, length_before: open_regular(&link)?.metadata()?.len(), link })
     }
 
-    fn wait(self, deadline: Instant, guard: &Guard) -> io::Result<String> {
+    fn wait(self, deadline: Instant, timed: &TimedReader) -> io::Result<String> {
         loop {
             let text =
-                guard.run(vec![self.clone()], |output, _| output.new_text()).pop().flatten().ok_or_else(stalled)??;
+                timed.run(vec![self.clone()], |output, _| output.new_text()).pop().flatten().ok_or_else(stalled)??;
             let dump = text.find(BEGINNING).map(|start| &text[start..]);
             match dump {
                 Some(dump) if dump.contains(END) || Instant::now() > deadline => return Ok(dump.to_owned()),

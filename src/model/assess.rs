@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::forest::Forest;
-use super::home::{self, Keeper};
 use super::launch::{Launch, Member, PidFileSays};
-use super::reach::Reaches;
-use super::standing::Standing;
+use super::launch_evidence::LaunchEvidence;
+use super::node_context::{self, OwningNodeManager};
+use super::process_tree::ProcessTree;
+use super::signal_scope::SignalScopes;
+use super::suspect_timer::SuspectTimer;
 use super::verdict::Verdict;
-use super::watch::Watch;
 use super::{framework, localizers, wording};
 use crate::assessment::{
     self, Container, Control, Coverage, Gap, GapCode, LiveLaunch, LiveProcess, NodeManagerState, Report, Role,
@@ -18,17 +18,17 @@ use crate::facts::{self, Facts, Rest};
 use crate::ids::ContainerId;
 use crate::text::{Text, human};
 
-pub fn report(facts: &Facts, forest: &Forest, launches: &[Launch], watch: &mut Watch) -> Report {
-    watch.begin();
-    let reaches = Reaches::new(facts, forest, launches);
+pub fn report(facts: &Facts, tree: &ProcessTree, launches: &[Launch], timer: &mut SuspectTimer) -> Report {
+    timer.begin();
+    let scopes = SignalScopes::new(facts, tree, launches);
     let mut doubts = Doubts::default();
     let mut containers = Vec::with_capacity(launches.len());
     for launch in launches {
-        let standing = Standing::of(facts, launch);
+        let found = LaunchEvidence::of(facts, launch);
         let members = launch.core(facts).map(facts::Process::identity);
-        let verdict = watch.temper(Verdict::of(&standing), launch.key(facts), &standing, members, facts.now);
-        doubts.note(launch.id, &standing, verdict);
-        containers.push(container(facts, launch, &standing, verdict, &reaches));
+        let verdict = timer.hold_back(Verdict::of(&found), launch.key(facts), &found, members, facts.now);
+        doubts.note(launch.id, &found, verdict);
+        containers.push(container(facts, launch, &found, verdict, &scopes));
     }
     containers.sort_by_key(|it| (it.status, it.id, it.session_id, it.processes[0].pid));
 
@@ -36,7 +36,8 @@ pub fn report(facts: &Facts, forest: &Forest, launches: &[Launch], watch: &mut W
     gaps.extend(doubts.gaps(facts));
     gaps.sort();
     let is_real = |&(index, manager): &(usize, &facts::NodeManager)| {
-        !home::is_impostor(facts, manager) || launches.iter().any(|launch| launch.home.keeper == Keeper::Known(index))
+        !node_context::is_impostor(facts, manager)
+            || launches.iter().any(|launch| launch.context.owning_manager == OwningNodeManager::Known(index))
     };
     Report {
         schema_version: SCHEMA_VERSION,
@@ -50,7 +51,7 @@ pub fn report(facts: &Facts, forest: &Forest, launches: &[Launch], watch: &mut W
             .filter(is_real)
             .filter_map(|(_, it)| node_manager(facts, it))
             .collect(),
-        localizers: localizers::find(facts, launches).iter().map(|it| localizer(facts, it, watch)).collect(),
+        localizers: localizers::find(facts, launches).iter().map(|it| localizer(facts, it, timer)).collect(),
         summary: Summary::of(&containers),
         containers,
     }
@@ -64,18 +65,18 @@ struct Doubts {
 }
 
 impl Doubts {
-    fn note(&mut self, id: ContainerId, standing: &Standing, verdict: Verdict) {
+    fn note(&mut self, id: ContainerId, found: &LaunchEvidence, verdict: Verdict) {
         if !verdict.status.needs_attention()
             || verdict.control == Control::Lost
-            || standing.only_weak
-            || standing.answer.is_some()
+            || found.only_weak
+            || found.answer.is_some()
         {
             return;
         }
-        if let Some(manager) = standing.keeper.index() {
+        if let Some(manager) = found.owning_manager.index() {
             self.unanswered.entry(manager).or_default().push(id);
         }
-        if standing.pid_file == PidFileSays::Unknown {
+        if found.pid_file == PidFileSays::Unknown {
             self.unread.push(id);
         }
     }
@@ -106,11 +107,17 @@ impl Doubts {
     }
 }
 
-fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdict, reaches: &Reaches) -> Container {
+fn container(
+    facts: &Facts,
+    launch: &Launch,
+    found: &LaunchEvidence,
+    verdict: Verdict,
+    scopes: &SignalScopes,
+) -> Container {
     let env = launch.env(facts);
     let payload = launch.core(facts).find_map(|process| framework::of(process.command.as_deref()?));
-    let evidence = wording::evidence(facts, launch, standing, verdict);
-    let since = standing.broke_at.filter(|_| verdict.is_suspect() || verdict.status == Status::Stopping);
+    let evidence = wording::evidence(facts, launch, found, verdict);
+    let since = found.broke_at.filter(|_| verdict.is_suspect() || verdict.status == Status::Stopping);
     Container {
         id: launch.id,
         application_id: launch.id.application(),
@@ -119,28 +126,28 @@ fn container(facts: &Facts, launch: &Launch, standing: &Standing, verdict: Verdi
         reason: verdict.reason,
         yarn_control: verdict.control,
         since: since.map(whole_seconds),
-        verdict: wording::verdict(verdict, standing),
-        remedy: wording::remedy(verdict, standing, launch, &evidence),
+        verdict: wording::verdict(verdict, found),
+        remedy: wording::remedy(verdict, found, launch, &evidence),
         evidence,
         user: launch.user.as_deref().or(env.and_then(|env| env.user.as_deref())).map(Text::from),
         framework: payload.map(|payload| payload.framework.into()),
         // A master can pass its own variables on, so the main class is the better witness.
         application_master: payload.map(|payload| payload.application_master).or(env.map(|env| env.application_master)),
         runtime: launch.runtime(facts),
-        node_manager_pid: launch.home.node_manager(facts).map(|manager| manager.pid),
-        kill_window_ms: standing.kill_window.map(|window| window.as_millis() as u64),
+        node_manager_pid: launch.context.node_manager(facts).map(|manager| manager.pid),
+        kill_window_ms: found.kill_window.map(|window| window.as_millis() as u64),
         log_dir: env.and_then(|env| env.log_dir.as_deref()).map(Text::from),
         usage: usage(facts, launch.core(facts)),
-        processes: launch.members.iter().map(|member| process(facts, launch, member, reaches)).collect(),
+        processes: launch.members.iter().map(|member| process(facts, launch, member, scopes)).collect(),
         live: Some(LiveLaunch {
             key: launch.key(facts),
             broken_for: since.and_then(|since| facts.now.duration_since(since).try_into().ok()),
-            own_cgroup: reaches.own_cgroup(launch),
+            own_cgroup: scopes.own_cgroup(launch),
         }),
     }
 }
 
-fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -> assessment::Process {
+fn process(facts: &Facts, launch: &Launch, member: &Member, scopes: &SignalScopes) -> assessment::Process {
     let process = &facts.processes[member.process];
     let role = match Some(member.process) {
         index if index == launch.wrapper => Role::Wrapper,
@@ -160,7 +167,7 @@ fn process(facts: &Facts, launch: &Launch, member: &Member, reaches: &Reaches) -
         run_as: process.uid.map(|uid| facts.user_name(uid)),
         threads: process.threads,
         usage: usage(facts, [process]),
-        live: Some(LiveProcess { start: process.start, reach: reaches.of(member) }),
+        live: Some(LiveProcess { start: process.start, scope: scopes.of(member) }),
     }
 }
 
@@ -184,7 +191,7 @@ fn node_manager(facts: &Facts, manager: &facts::NodeManager) -> Option<assessmen
     })
 }
 
-fn localizer(facts: &Facts, localizer: &localizers::Localizer, watch: &mut Watch) -> assessment::Localizer {
+fn localizer(facts: &Facts, localizer: &localizers::Localizer, timer: &mut SuspectTimer) -> assessment::Localizer {
     let process = &facts.processes[localizer.process];
     let manager = localizer.node_manager.map(|index| &facts.node_managers[index]);
     let answer = manager.zip(localizer.id).and_then(|(manager, id)| manager.answers.get(&id));
@@ -192,7 +199,7 @@ fn localizer(facts: &Facts, localizer: &localizers::Localizer, watch: &mut Watch
         pid: process.pid,
         container_id: localizer.id,
         node_manager_pid: manager.map(|manager| manager.pid),
-        outlived: answer.map(|answer| answer.is_final() && watch.has_lingered(process.identity(), facts.now)),
+        outlived: answer.map(|answer| answer.is_final() && timer.has_lingered(process.identity(), facts.now)),
         usage: usage(facts, [process]),
     }
 }

@@ -1,6 +1,6 @@
 //! Processes that say they belong to a container. Nothing is believed yet.
 
-use super::forest::Forest;
+use super::process_tree::ProcessTree;
 use crate::facts::{Facts, JobEnv, Kind, Place, Process};
 use crate::ids::{ContainerId, Namespace, Pid};
 
@@ -20,7 +20,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// The claimant's environment, or for a wrapper its session process's, if it names the same container.
+    /// The candidate's environment, or for a wrapper its session process's, if it names the same container.
     pub fn env<'a>(&self, facts: &'a Facts) -> Option<&'a JobEnv> {
         facts.processes[self.env_holder?].env.as_deref()
     }
@@ -32,13 +32,12 @@ impl Claim {
 }
 
 /// The processes whose place in the tree does not already say whose they are.
-pub fn candidates(facts: &Facts, forest: &Forest) -> Vec<usize> {
-    let below_wrapper = forest.below(|index| facts.processes[index].kind().is_wrapper());
-    forest
-        .oldest_first()
+pub fn candidates(facts: &Facts, tree: &ProcessTree) -> Vec<usize> {
+    let below_wrapper = tree.below(|index| facts.processes[index].kind().is_wrapper());
+    tree.oldest_first()
         .filter(|&index| {
             let process = &facts.processes[index];
-            let is_loose = forest.is_detached(index) && !process.terminal && !process.kernel_thread;
+            let is_loose = tree.is_detached(index) && !process.terminal && !process.kernel_thread;
             process.is_alive()
                 && process.pid != Pid::INIT
                 && !below_wrapper[index]
@@ -48,23 +47,23 @@ pub fn candidates(facts: &Facts, forest: &Forest) -> Vec<usize> {
 }
 
 /// Oldest first, so that a parent is judged before its children.
-pub fn claims(facts: &Facts, forest: &Forest) -> Vec<Claim> {
-    candidates(facts, forest)
+pub fn claims(facts: &Facts, tree: &ProcessTree) -> Vec<Claim> {
+    candidates(facts, tree)
         .into_iter()
         .filter(|&index| facts.node_managers.iter().all(|manager| manager.pid != facts.processes[index].pid))
         .filter_map(|index| match facts.processes[index].kind() {
-            Kind::Wrapper { place, .. } => Some(of_wrapper(facts, forest, index, place)),
+            Kind::Wrapper { place, .. } => Some(of_wrapper(facts, tree, index, place)),
             _ => of_traces(&facts.processes[index], index),
         })
         .collect()
 }
 
-fn of_wrapper(facts: &Facts, forest: &Forest, index: usize, place: &Place) -> Claim {
+fn of_wrapper(facts: &Facts, tree: &ProcessTree, index: usize, place: &Place) -> Claim {
     let wrapper = &facts.processes[index];
     let parent_node_manager = facts.node_managers.iter().position(|manager| manager.pid == wrapper.ppid);
     let names_it = |&child: &usize| facts.processes[child].env.as_ref().is_some_and(|env| env.id == place.id);
-    let children = || forest.children(index);
-    let env_holder = children().chain(children().flat_map(|child| forest.children(child))).find(names_it);
+    let children = || tree.children(index);
+    let env_holder = children().chain(children().flat_map(|child| tree.children(child))).find(names_it);
     let viewer = parent_node_manager.and(facts.process(wrapper.ppid)).unwrap_or(wrapper);
     Claim {
         process: index,

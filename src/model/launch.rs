@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::home::Home;
+use super::node_context::NodeContext;
 use crate::assessment::{LaunchKey, Sign};
 use crate::facts::{Facts, JobEnv, Kind, Process, Runtime};
 use crate::ids::{ContainerId, Pid, StartMs};
@@ -11,7 +11,7 @@ use crate::ids::{ContainerId, Pid, StartMs};
 pub struct Launch {
     pub id: ContainerId,
     pub user: Option<String>,
-    pub home: Home,
+    pub context: NodeContext,
     pub wrapper: Option<usize>,
     /// The session process's pid, alive or not.
     pub session: Option<Pid>,
@@ -47,11 +47,11 @@ pub enum PidFileSays {
 impl Launch {
     pub fn key(&self, facts: &Facts) -> LaunchKey {
         let lone_wrapper = self.wrapper.filter(|_| self.session.is_none()).map(|wrapper| facts.processes[wrapper].pid);
-        LaunchKey { id: self.id, owner: self.home.owner, session: self.session, lone_wrapper }
+        LaunchKey { id: self.id, owner: self.context.owner, session: self.session, lone_wrapper }
     }
 
     /// Among the launches of one id, the current one has the greatest.
-    pub fn currency(&self) -> impl Ord + use<> {
+    pub fn recency(&self) -> impl Ord + use<> {
         (self.wrapper.is_some(), self.start)
     }
 
@@ -79,6 +79,6 @@ impl Launch {
 
     pub fn is_under_node_manager(&self, facts: &Facts) -> bool {
         let parent = self.wrapper.map(|wrapper| facts.processes[wrapper].ppid);
-        self.home.node_manager(facts).is_some_and(|manager| Some(manager.pid) == parent)
+        self.context.node_manager(facts).is_some_and(|manager| Some(manager.pid) == parent)
     }
 }

@@ -1,7 +1,7 @@
 //! ContainerLocalizer JVMs, which name a container without being one.
 
-use super::home::is_impostor;
 use super::launch::Launch;
+use super::node_context::is_impostor;
 use crate::facts::{Facts, Kind};
 use crate::ids::ContainerId;
 

@@ -4,24 +4,24 @@
 
 mod assess;
 pub mod claims;
-pub mod forest;
 mod framework;
-pub mod home;
 pub mod launch;
+pub mod launch_evidence;
 pub mod localizers;
 pub mod membership;
+pub mod node_context;
 pub mod node_managers;
 mod numbering;
-mod reach;
-pub mod standing;
+pub mod process_tree;
+mod signal_scope;
+mod suspect_timer;
 pub mod verdict;
-mod watch;
 mod wording;
 
 use std::time::Duration;
 
 pub use assess::report;
-pub use watch::Watch;
+pub use suspect_timer::SuspectTimer;
 
 use crate::assessment::Report;
 use crate::facts::Facts;
@@ -30,10 +30,10 @@ use crate::facts::Facts;
 const CLOCK_SLACK: Duration = Duration::from_millis(50);
 
 /// Every step at once, for facts that are already complete.
-pub fn assess(facts: &Facts, watch: &mut Watch) -> Report {
-    let forest = forest::Forest::new(&facts.processes);
-    let claims = claims::claims(facts, &forest);
-    let homes = home::homes(facts, &claims);
-    let launches = membership::launches(facts, &forest, &claims, &homes);
-    report(facts, &forest, &launches, watch)
+pub fn assess(facts: &Facts, timer: &mut SuspectTimer) -> Report {
+    let tree = process_tree::ProcessTree::new(&facts.processes);
+    let claims = claims::claims(facts, &tree);
+    let contexts = node_context::contexts(facts, &claims);
+    let launches = membership::launches(facts, &tree, &claims, &contexts);
+    report(facts, &tree, &launches, timer)
 }

@@ -1,8 +1,8 @@
 //! The verdict rules. In each function the first match wins.
 
-use super::home::Keeper;
 use super::launch::PidFileSays;
-use super::standing::{Standing, Wrapper};
+use super::launch_evidence::{LaunchEvidence, Wrapper};
+use super::node_context::OwningNodeManager;
 use crate::assessment::{Control, Reason, Status};
 use crate::facts::Presence;
 
@@ -14,10 +14,10 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// What the evidence shows at this instant. A normal kill looks like a leak here; `Watch` tells them apart.
-    pub fn of(standing: &Standing) -> Verdict {
-        let control = control(standing);
-        let (status, reason) = status(standing, control);
+    /// What the evidence shows at this instant. A normal kill looks like a leak here; `SuspectTimer` tells them apart.
+    pub fn of(found: &LaunchEvidence) -> Verdict {
+        let control = control(found);
+        let (status, reason) = status(found, control);
         Verdict { status, reason, control }
     }
 
@@ -26,28 +26,28 @@ impl Verdict {
     }
 }
 
-fn control(it: &Standing) -> Control {
-    let lost = if it.keeper == Keeper::Ambiguous { Control::Unknown } else { Control::Lost };
+fn control(it: &LaunchEvidence) -> Control {
+    let lost = if it.owning_manager == OwningNodeManager::Ambiguous { Control::Unknown } else { Control::Lost };
     let pid_file_gone = it.pid_file == PidFileSays::Gone;
     match it.answer {
         _ if it.only_weak || it.session_unread => Control::Unknown,
         _ if matches!(it.pid_file, PidFileSays::Superseded { .. }) => lost,
         Some(answer) if answer.is_final() || (answer.is_killing() && pid_file_gone) => lost,
         Some(_) => Control::Held,
-        None if it.keeper != Keeper::Down && it.pid_file == PidFileSays::ThisLaunch => Control::Held,
+        None if it.owning_manager != OwningNodeManager::Down && it.pid_file == PidFileSays::ThisLaunch => Control::Held,
         None if pid_file_gone && (it.retired || (it.work_dir == Presence::Absent && !it.session_alive)) => lost,
         None => Control::Unknown,
     }
 }
 
-fn status(it: &Standing, control: Control) -> (Status, Option<Reason>) {
+fn status(it: &LaunchEvidence, control: Control) -> (Status, Option<Reason>) {
     if it.starting {
         (Status::Running, None)
     } else if it.only_weak || it.session_unread {
         (Status::Unknown, None)
     } else if control == Control::Lost || !it.session_alive {
         (Status::Orphaned, Some(orphan_reason(it)))
-    } else if it.keeper == Keeper::Down {
+    } else if it.owning_manager == OwningNodeManager::Down {
         (Status::Unsupervised, Some(Reason::NodemanagerDown))
     } else if it.pid_file == PidFileSays::Unknown && control == Control::Unknown {
         (Status::Unknown, None)
@@ -60,7 +60,7 @@ fn status(it: &Standing, control: Control) -> (Status, Option<Reason>) {
     }
 }
 
-fn orphan_reason(it: &Standing) -> Reason {
+fn orphan_reason(it: &LaunchEvidence) -> Reason {
     match it.wrapper {
         _ if matches!(it.pid_file, PidFileSays::Superseded { .. }) => Reason::Superseded,
         _ if it.escaped => Reason::Escaped,

@@ -1,14 +1,14 @@
 //! The sentences of a verdict: what it is, why, and what to do.
 
-use super::home::Keeper;
 use super::launch::{Launch, PidFileSays};
-use super::standing::{Standing, Wrapper};
+use super::launch_evidence::{LaunchEvidence, Wrapper};
+use super::node_context::OwningNodeManager;
 use super::verdict::Verdict;
 use crate::assessment::{Control, Evidence, EvidenceCode as Code, Reason, Sign, Status};
 use crate::facts::{Answer, Facts, Presence, Process, Rest};
 use crate::text::{Text, human};
 
-pub fn verdict(verdict: Verdict, it: &Standing) -> Text {
+pub fn verdict(verdict: Verdict, it: &LaunchEvidence) -> Text {
     let is_lost = verdict.control == Control::Lost;
     let sentence = match (verdict.status, verdict.reason) {
         (Status::Orphaned, Some(Reason::Superseded)) => {
@@ -48,7 +48,7 @@ pub fn verdict(verdict: Verdict, it: &Standing) -> Text {
     sentence.into()
 }
 
-pub fn remedy(verdict: Verdict, it: &Standing, launch: &Launch, evidence: &[Evidence]) -> Option<Text> {
+pub fn remedy(verdict: Verdict, it: &LaunchEvidence, launch: &Launch, evidence: &[Evidence]) -> Option<Text> {
     let (id, application) = (launch.id, launch.id.application());
     let remedy = match (verdict.status, verdict.reason) {
         _ if evidence.iter().any(|evidence| evidence.code == Code::Unkillable) => {
@@ -74,7 +74,7 @@ pub fn remedy(verdict: Verdict, it: &Standing, launch: &Launch, evidence: &[Evid
     Some(remedy.into())
 }
 
-pub fn evidence(facts: &Facts, launch: &Launch, it: &Standing, verdict: Verdict) -> Vec<Evidence> {
+pub fn evidence(facts: &Facts, launch: &Launch, it: &LaunchEvidence, verdict: Verdict) -> Vec<Evidence> {
     let mut all = Vec::new();
     let mut add = |code, text: String| all.push(Evidence { code, text: text.into() });
     if it.starting {
@@ -91,7 +91,7 @@ pub fn evidence(facts: &Facts, launch: &Launch, it: &Standing, verdict: Verdict)
     all
 }
 
-fn chain(launch: &Launch, it: &Standing, add: &mut impl FnMut(Code, String)) {
+fn chain(launch: &Launch, it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
     if !it.session_alive && !it.session_unread {
         let which = launch.session.map(|pid| format!(" {pid}")).unwrap_or_default();
         add(Code::SessionGone, format!("the session process{which} is gone"));
@@ -106,7 +106,7 @@ fn chain(launch: &Launch, it: &Standing, add: &mut impl FnMut(Code, String)) {
     }
 }
 
-fn files(it: &Standing, add: &mut impl FnMut(Code, String)) {
+fn files(it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
     match it.pid_file {
         PidFileSays::ThisLaunch => add(Code::PidFileNamesLaunch, "the pid file names this launch".into()),
         PidFileSays::Superseded { by, .. } => {
@@ -123,19 +123,21 @@ fn files(it: &Standing, add: &mut impl FnMut(Code, String)) {
     }
 }
 
-fn node_manager(facts: &Facts, launch: &Launch, it: &Standing, add: &mut impl FnMut(Code, String)) {
-    match (it.answer, it.keeper, launch.home.node_manager(facts).map(|manager| &manager.rest)) {
+fn node_manager(facts: &Facts, launch: &Launch, it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
+    match (it.answer, it.owning_manager, launch.context.node_manager(facts).map(|manager| &manager.rest)) {
         (Some(Answer::NotFound), ..) => add(Code::NodemanagerNotFound, "the NodeManager does not know this id".into()),
         (Some(Answer::State(state)), ..) => add(Code::NodemanagerState, format!("the NodeManager says {state}")),
         _ if it.only_weak || it.is_plainly_healthy() => {}
-        (_, Keeper::Down, _) => add(Code::NodemanagerDown, "no running NodeManager has its local dirs".into()),
-        (_, Keeper::Ambiguous, _) => {
+        (_, OwningNodeManager::Down, _) => {
+            add(Code::NodemanagerDown, "no running NodeManager has its local dirs".into())
+        }
+        (_, OwningNodeManager::Ambiguous, _) => {
             add(Code::NodemanagerAmbiguous, "more than one NodeManager could be its own".into())
         }
         (_, _, Some(Rest::Refused(why) | Rest::Silent(why))) => {
             add(Code::NodemanagerUnreachable, format!("the NodeManager could not be asked: {why}"))
         }
-        (_, Keeper::Presumed(_), _) => {
+        (_, OwningNodeManager::Presumed(_), _) => {
             add(Code::NodemanagerAmbiguous, "the running NodeManager may not be its own".into())
         }
         _ => add(Code::NodemanagerUnreachable, "the NodeManager gave no answer for this id".into()),

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::assessment::{
     Container, Control, EvidenceCode, Localizer, NodeManager, NodeManagerState, Process, Report, Role, Sign, Status,
 };
-use crate::facts::Closeup;
+use crate::facts::ProcessDetail;
 use crate::text::human;
 
 pub const STUCK: &str = "It is stuck in shutdown, or still shutting down: its shutdown hooks are running.";
@@ -93,8 +93,8 @@ pub fn ownership(container: &Container) -> String {
         .join(", ")
 }
 
-pub fn ports<'a>(closeups: impl Iterator<Item = &'a Closeup>) -> Option<String> {
-    let ports: std::collections::BTreeSet<u16> = closeups.flat_map(|closeup| &closeup.ports).copied().collect();
+pub fn ports<'a>(details: impl Iterator<Item = &'a ProcessDetail>) -> Option<String> {
+    let ports: std::collections::BTreeSet<u16> = details.flat_map(|detail| &detail.ports).copied().collect();
     (!ports.is_empty()).then(|| human::list(ports))
 }
 
@@ -134,13 +134,13 @@ pub fn if_killed(container: &Container, process: &Process) -> String {
     }
 }
 
-pub fn needs_stuck_note(container: &Container, mut closeups: impl Iterator<Item = bool>) -> bool {
+pub fn needs_stuck_note(container: &Container, mut details: impl Iterator<Item = bool>) -> bool {
     !container.shows(EvidenceCode::StuckInShutdown)
         && !container.shows(EvidenceCode::InShutdown)
-        && closeups.any(|stuck| stuck)
+        && details.any(|stuck| stuck)
 }
 
-pub fn node_manager(manager: &NodeManager, report: &Report, closeup: Option<&Closeup>) -> Vec<String> {
+pub fn node_manager(manager: &NodeManager, report: &Report, detail: Option<&ProcessDetail>) -> Vec<String> {
     let containers = report.containers.iter().filter(|container| container.node_manager_pid == Some(manager.pid));
     let count =
         human::count(containers.filter(|container| container.yarn_control != Control::Lost).count(), "container");
@@ -152,8 +152,8 @@ pub fn node_manager(manager: &NodeManager, report: &Report, closeup: Option<&Clo
     ];
     lines.extend(manager.config_file.iter().map(|file| format!("Configuration: {file}")));
     lines.extend((!manager.local_dirs.is_empty()).then(|| format!("Local dirs: {}", human::list(&manager.local_dirs))));
-    lines.extend(ports(closeup.into_iter()).map(|ports| format!("Listens on: {ports}")));
-    lines.extend(closeup.map(|closeup| format!("Command: {}", closeup.command_line)));
+    lines.extend(ports(detail.into_iter()).map(|ports| format!("Listens on: {ports}")));
+    lines.extend(detail.map(|detail| format!("Command: {}", detail.command_line)));
     lines
 }
 

@@ -2,7 +2,7 @@
 
 use super::{describe, text};
 use crate::assessment::{Container, Report};
-use crate::facts::Closeups;
+use crate::facts::ProcessDetails;
 use crate::ids::{Identity, Target};
 
 /// The processes to take a closer look at before `render`.
@@ -13,7 +13,7 @@ pub fn subjects(report: &Report, target: Target) -> Vec<Identity> {
 }
 
 /// `None` if the report knows nothing of the target.
-pub fn render(report: &Report, target: Target, closeups: &Closeups) -> Option<String> {
+pub fn render(report: &Report, target: Target, details: &ProcessDetails) -> Option<String> {
     let is_target = |pid| target == Target::Process(pid);
     let mut sections: Vec<Vec<String>> = Vec::new();
     for (index, container) in report.containers.iter().enumerate().filter(|(_, container)| container.matches(target)) {
@@ -24,11 +24,11 @@ pub fn render(report: &Report, target: Target, closeups: &Closeups) -> Option<St
             );
             sections.push(vec![what, describe::if_killed(container, process)]);
         }
-        sections.push(about(container, report, target, closeups));
+        sections.push(about(container, report, target, details));
         sections.push(text::container_table(report, index));
     }
     for manager in report.node_managers.iter().filter(|manager| is_target(manager.pid)) {
-        sections.push(describe::node_manager(manager, report, closeups.get(&manager.pid)));
+        sections.push(describe::node_manager(manager, report, details.get(&manager.pid)));
     }
     for localizer in &report.localizers {
         if is_target(localizer.pid) || localizer.container_id.map(Target::Container) == Some(target) {
@@ -43,16 +43,16 @@ pub fn caveats(report: &Report) -> String {
     describe::gaps(report).map(|line| line + "\n").collect()
 }
 
-fn about(container: &Container, report: &Report, target: Target, closeups: &Closeups) -> Vec<String> {
+fn about(container: &Container, report: &Report, target: Target, details: &ProcessDetails) -> Vec<String> {
     let seen =
-        || container.notable_processes(target.pid()).filter_map(|process| Some((process, closeups.get(&process.pid)?)));
+        || container.notable_processes(target.pid()).filter_map(|process| Some((process, details.get(&process.pid)?)));
     let mut lines = text::findings(container, report);
-    if describe::needs_stuck_note(container, seen().map(|(_, closeup)| closeup.in_shutdown)) {
+    if describe::needs_stuck_note(container, seen().map(|(_, detail)| detail.in_shutdown)) {
         lines.push(format!("  {}", describe::STUCK));
     }
     lines.push(format!("  YARN's control: {}", container.yarn_control));
-    lines.extend(describe::ports(seen().map(|(_, closeup)| closeup)).map(|ports| format!("  Listens on: {ports}")));
+    lines.extend(describe::ports(seen().map(|(_, detail)| detail)).map(|ports| format!("  Listens on: {ports}")));
     lines.extend(container.log_dir.iter().map(|dir| format!("  Logs: {dir}")));
-    lines.extend(seen().map(|(process, closeup)| format!("  Command of {}: {}", process.pid, closeup.command_line)));
+    lines.extend(seen().map(|(process, detail)| format!("  Command of {}: {}", process.pid, detail.command_line)));
     lines
 }

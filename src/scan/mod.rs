@@ -14,14 +14,14 @@ use rustc_hash::FxHashSet;
 
 use crate::assessment::{Gap, GapCode, Report};
 use crate::collect::config;
-use crate::collect::guard::Guard;
 use crate::collect::proc_dir::ProcDir;
-use crate::collect::table::{Parts, Table};
+use crate::collect::process_table::{Parts, ProcessTable};
+use crate::collect::timed_reader::TimedReader;
 use crate::collect::users::Users;
 use crate::facts::{Facts, NodeManager};
 use crate::ids::Pid;
-use crate::model::forest::Forest;
-use crate::model::{self, Watch, claims, membership, node_managers};
+use crate::model::process_tree::ProcessTree;
+use crate::model::{self, SuspectTimer, claims, membership, node_managers};
 use crate::text::human;
 
 const PROC: &str = "/proc";
@@ -30,23 +30,23 @@ const PROC: &str = "/proc";
 pub struct Options {
     pub conf_dir: Option<PathBuf>,
     pub timeout: Duration,
-    pub checks: Checks,
+    pub checks: LivenessChecks,
 }
 
 /// Which NodeManagers are checked for answering even when there is nothing to ask them.
 #[derive(Clone, Debug)]
-pub enum Checks {
+pub enum LivenessChecks {
     None,
     Only(Vec<Pid>),
     All,
 }
 
-impl Checks {
+impl LivenessChecks {
     fn include(&self, pid: Pid) -> bool {
         match self {
-            Checks::None => false,
-            Checks::Only(pids) => pids.contains(&pid),
-            Checks::All => true,
+            LivenessChecks::None => false,
+            LivenessChecks::Only(pids) => pids.contains(&pid),
+            LivenessChecks::All => true,
         }
     }
 }
@@ -57,11 +57,11 @@ pub struct ScanError(#[from] io::Error);
 
 pub struct Scanner {
     options: Options,
-    guard: Guard,
-    table: Table,
+    timed: TimedReader,
+    table: ProcessTable,
     users: Users,
     answers: questions::Memory,
-    watch: Watch,
+    timer: SuspectTimer,
     facts: Facts,
     watched: FxHashSet<Pid>,
 }
@@ -69,12 +69,12 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(options: Options) -> Result<Scanner, ScanError> {
         Ok(Scanner {
-            guard: Guard::new(options.timeout),
+            timed: TimedReader::new(options.timeout),
             options,
-            table: Table::open(Path::new(PROC))?,
+            table: ProcessTable::open(Path::new(PROC))?,
             users: Users::default(),
             answers: questions::Memory::default(),
-            watch: Watch::default(),
+            timer: SuspectTimer::default(),
             facts: Facts::default(),
             watched: FxHashSet::default(),
         })
@@ -90,27 +90,27 @@ impl Scanner {
     }
 
     /// A quick scan that reuses what the last one read of unchanged processes. Never the ground for a signal.
-    pub fn refresh(&mut self) -> Result<Report, ScanError> {
-        self.guard.restart(self.options.timeout);
-        self.look()
+    pub fn scan_cached(&mut self) -> Result<Report, ScanError> {
+        self.timed.restart(self.options.timeout);
+        self.run_pass()
     }
 
     /// A scan that reuses nothing, and does not wait for undated suspects.
-    pub fn rescan(&mut self) -> Result<Report, ScanError> {
+    pub fn scan_fresh(&mut self) -> Result<Report, ScanError> {
         self.facts.processes.clear();
         self.answers = questions::Memory::default();
-        self.refresh()
+        self.scan_cached()
     }
 
     /// A scan that reuses nothing, and gives undated suspects their second look.
-    pub fn scan(&mut self) -> Result<Report, ScanError> {
+    pub fn scan_and_recheck(&mut self) -> Result<Report, ScanError> {
         let began = Instant::now();
-        let mut report = self.rescan()?;
-        let Some(due) = self.watch.second_look_due() else { return Ok(report) };
+        let mut report = self.scan_fresh()?;
+        let Some(due) = self.timer.second_look_due() else { return Ok(report) };
         // By the facts' own clock, or a scan that was held up as it began would look again too soon to decide.
         let pause = Duration::try_from(due.duration_since(Timestamp::now().max(self.facts.now))).unwrap_or_default();
         let look_again = Instant::now() + pause;
-        if self.guard.time_left() < pause + began.elapsed() {
+        if self.timed.time_left() < pause + began.elapsed() {
             report
                 .coverage
                 .gaps
@@ -120,55 +120,55 @@ impl Scanner {
         }
         let (proc, mut buffer) = (self.proc(), Vec::new());
         while Instant::now() < look_again
-            && self.watch.undecided().iter().any(|&it| !matches!(proc.living(it, &mut buffer), Ok(None)))
+            && self.timer.undecided().iter().any(|&it| !matches!(proc.living(it, &mut buffer), Ok(None)))
         {
             std::thread::sleep(Duration::from_millis(100).min(look_again.saturating_duration_since(Instant::now())));
         }
         self.answers = questions::Memory::default();
-        self.look()
+        self.run_pass()
     }
 
-    fn look(&mut self) -> Result<Report, ScanError> {
+    fn run_pass(&mut self) -> Result<Report, ScanError> {
         let previous = std::mem::take(&mut self.facts).processes;
-        self.facts = self.table.refresh(previous, &self.watched, &self.guard)?;
-        let forest = Forest::new(&self.facts.processes);
+        self.facts = self.table.refresh(previous, &self.watched, &self.timed)?;
+        let tree = ProcessTree::new(&self.facts.processes);
 
-        self.read(reading_list::landmarks(&self.facts, &forest));
-        self.read(reading_list::surroundings(&self.facts, &forest));
-        self.read(reading_list::credentials(&self.facts, &forest));
+        self.read(reading_list::landmarks(&self.facts, &tree));
+        self.read(reading_list::surroundings(&self.facts, &tree));
+        self.read(reading_list::credentials(&self.facts, &tree));
         self.read_user_names();
-        self.read_node_managers(&forest);
+        self.read_node_managers(&tree);
 
-        let claims = claims::claims(&self.facts, &forest);
-        let homes = local_dirs::read(&mut self.facts, &forest, &claims, &self.table, &self.guard);
-        let launches = membership::launches(&self.facts, &forest, &claims, &homes);
-        drop((claims, homes));
+        let claims = claims::claims(&self.facts, &tree);
+        let contexts = local_dirs::read(&mut self.facts, &tree, &claims, &self.table, &self.timed);
+        let launches = membership::launches(&self.facts, &tree, &claims, &contexts);
+        drop((claims, contexts));
 
-        self.answers.ask(&mut self.facts, &launches, &self.table, &self.guard, &self.options.checks);
-        self.read(reading_list::members(&self.facts, &forest, &launches));
+        self.answers.ask(&mut self.facts, &launches, &self.table, &self.timed, &self.options.checks);
+        self.read(reading_list::members(&self.facts, &tree, &launches));
         self.read_user_names();
 
         self.facts.gaps.extend(self.table.gaps(&self.facts));
-        if self.guard.time_left().is_zero() {
+        if self.timed.time_left().is_zero() {
             let text = format!("the scan did not finish in {}; raise --timeout", human::seconds(self.options.timeout));
             self.facts.gaps.push(Gap::new(GapCode::Timeout, text));
         }
-        let report = model::report(&self.facts, &forest, &launches, &mut self.watch);
+        let report = model::report(&self.facts, &tree, &launches, &mut self.timer);
         self.watched = reading_list::watched(&self.facts, &report);
         Ok(report)
     }
 
     fn read(&mut self, wanted: Vec<(usize, Parts)>) {
-        self.table.read(&mut self.facts.processes, wanted, &self.guard);
+        self.table.read(&mut self.facts.processes, wanted, &self.timed);
     }
 
     fn read_user_names(&mut self) {
         self.facts.user_names =
-            self.users.names(self.facts.processes.iter().filter_map(|process| process.uid), &self.guard);
+            self.users.names(self.facts.processes.iter().filter_map(|process| process.uid), &self.timed);
     }
 
-    fn read_node_managers(&mut self, forest: &Forest) {
-        let found = node_managers::find(&self.facts, forest);
+    fn read_node_managers(&mut self, tree: &ProcessTree) {
+        let found = node_managers::find(&self.facts, tree);
         let requests = found.iter().map(|&index| {
             let process = &self.facts.processes[index];
             config::Request {
@@ -178,7 +178,7 @@ impl Scanner {
                 conf_dir: self.options.conf_dir.clone(),
             }
         });
-        let configs = config::read(self.proc(), requests.collect(), &self.guard);
+        let configs = config::read(self.proc(), requests.collect(), &self.timed);
         for (index, config) in found.into_iter().zip(configs) {
             let pid = self.facts.processes[index].pid;
             if let Err(problem) = &config {

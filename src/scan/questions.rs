@@ -4,16 +4,16 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Checks;
+use super::LivenessChecks;
 use crate::assessment::Control;
-use crate::collect::guard::Guard;
+use crate::collect::process_table::ProcessTable;
 use crate::collect::rest::{self, Inquiry};
-use crate::collect::table::Table;
+use crate::collect::timed_reader::TimedReader;
 use crate::facts::{Answer, Facts, Rest};
 use crate::ids::{ContainerId, Identity};
 use crate::model::launch::{Launch, PidFileSays};
+use crate::model::launch_evidence::LaunchEvidence;
 use crate::model::localizers;
-use crate::model::standing::Standing;
 use crate::model::verdict::Verdict;
 
 /// The UI scans every second. A NodeManager with a hundred recovered containers should not be asked that often.
@@ -40,7 +40,14 @@ struct Question {
 
 impl Memory {
     /// Fills in each NodeManager's `rest` and `answers`.
-    pub fn ask(&mut self, facts: &mut Facts, launches: &[Launch], table: &Table, guard: &Guard, checks: &Checks) {
+    pub fn ask(
+        &mut self,
+        facts: &mut Facts,
+        launches: &[Launch],
+        table: &ProcessTable,
+        timed: &TimedReader,
+        checks: &LivenessChecks,
+    ) {
         self.0.retain(|_, conversation| conversation.began.elapsed() < REMEMBERED_FOR);
         let questions = questions(facts, launches);
         let (mut asked, mut inquiries) = (Vec::new(), Vec::new());
@@ -71,7 +78,7 @@ impl Memory {
         }
 
         // Some time is kept for the reads that follow.
-        let replies = rest::ask(&table.proc(), &inquiries, guard.time_left() / 2);
+        let replies = rest::ask(&table.proc(), &inquiries, timed.time_left() / 2);
         for ((index, identity), (rest, answers)) in asked.into_iter().zip(replies) {
             let fresh = || Conversation { began: Instant::now(), rest: Rest::NotAsked, answers: FxHashMap::default() };
             let conversation = self.0.entry(identity).or_insert_with(fresh);
@@ -85,13 +92,13 @@ impl Memory {
 
 fn questions(facts: &Facts, launches: &[Launch]) -> Vec<Question> {
     let of_launch = |launch: &Launch| {
-        let standing = Standing::of(facts, launch);
-        let node_manager = standing.keeper.index().filter(|_| !standing.is_plainly_healthy())?;
-        let is_quiet = standing.session_alive && standing.pid_file == PidFileSays::ThisLaunch;
+        let found = LaunchEvidence::of(facts, launch);
+        let node_manager = found.owning_manager.index().filter(|_| !found.is_plainly_healthy())?;
+        let is_quiet = found.session_alive && found.pid_file == PidFileSays::ThisLaunch;
         Some(Question {
             node_manager,
             id: launch.id,
-            is_decided: Verdict::of(&standing).control == Control::Lost,
+            is_decided: Verdict::of(&found).control == Control::Lost,
             is_quiet,
         })
     };

@@ -9,7 +9,7 @@ use super::outline::Outline;
 use super::powers::Powers;
 use super::theme::Theme;
 use crate::assessment::{LaunchKey, Report};
-use crate::facts::Closeups;
+use crate::facts::ProcessDetails;
 use crate::ids::{ContainerId, Identity};
 use crate::kill::Phase;
 use crate::kill::plan::Plan;
@@ -32,7 +32,7 @@ pub enum Message {
     Scanned(Result<Box<Report>, String>),
     Looked {
         subjects: Vec<Identity>,
-        closeups: Closeups,
+        details: ProcessDetails,
     },
     Killing(Phase),
     Killed(Result<Plan, String>),
@@ -95,7 +95,7 @@ pub struct App {
     pub(super) held: Option<Box<Report>>,
     pub(super) scan_error: Option<String>,
     pub(super) subjects: Vec<Identity>,
-    pub(super) closeups: Closeups,
+    pub(super) details: ProcessDetails,
     pub(super) kill: Option<RunningKill>,
     /// Shown in the footer until the next key.
     pub(super) notice: Option<String>,
@@ -118,7 +118,7 @@ impl App {
             held: None,
             scan_error: None,
             subjects: Vec::new(),
-            closeups: Closeups::new(),
+            details: ProcessDetails::new(),
             kill: None,
             notice: None,
             journal: Vec::new(),

@@ -9,9 +9,9 @@ use super::arrangement::Filter;
 use super::keys::{self, Action, Step};
 use super::powers::Powers;
 use super::view;
-use crate::assessment::{Container, LaunchKey, Reach, Report, Role};
+use crate::assessment::{Container, LaunchKey, Report, Role, SignalScope};
 use crate::ids::{Identity, Pid};
-use crate::kill::select::{self, Limits, Scope};
+use crate::kill::select::{self, Limits, Selection};
 use crate::kill::{Phase, summary};
 use crate::render::tree::Node;
 use crate::text::Text;
@@ -24,7 +24,7 @@ pub fn update(app: &mut App, message: Message, now: Instant) -> Vec<Effect> {
     app.outline.keep_in_view(view::Panes::of(app).rows());
     let subjects = subjects(app);
     if subjects != app.subjects {
-        app.closeups
+        app.details
             .retain(|&pid, _| subjects.iter().any(|subject| subject.pid == pid && app.subjects.contains(subject)));
         app.subjects = subjects.clone();
         effects.push(Effect::Work(Work::LookAt(subjects)));
@@ -46,7 +46,7 @@ fn react(app: &mut App, message: Message) -> Option<Effect> {
         Message::Scanned(Err(error)) => app.scan_error = Some(error),
         Message::Scanned(Ok(report)) if app.paused => app.held = Some(report),
         Message::Scanned(Ok(report)) => show(app, *report),
-        Message::Looked { subjects, closeups } if subjects == app.subjects => app.closeups = closeups,
+        Message::Looked { subjects, details } if subjects == app.subjects => app.details = details,
         Message::Looked { .. } => {}
         Message::Killing(phase) => app.kill.as_mut()?.phase = phase,
         Message::Killed(result) => {
@@ -220,7 +220,7 @@ fn preview_kill(app: &mut App) -> Result<(), &'static str> {
         ],
         marks => marks.to_vec(),
     };
-    let plan = select::plan(&app.outline.reports[0], &Scope::Launches(keys), &Limits::default());
+    let plan = select::plan(&app.outline.reports[0], &Selection::Launches(keys), &Limits::default());
     app.enter(match plan.containers[..] {
         [] => Mode::Result { title: "Refused", lines: summary::preview(&plan, grace) },
         _ => Mode::Confirm { plan, grace, typed: String::new() },
@@ -231,7 +231,7 @@ fn preview_kill(app: &mut App) -> Result<(), &'static str> {
 fn dump_threads(app: &mut App) -> Option<Effect> {
     let jvm = selected_container(app).and_then(|container| {
         let may_signal = |process: &&crate::assessment::Process| {
-            process.live.is_some_and(|live| !matches!(live.reach, Reach::Never(_)))
+            process.live.is_some_and(|live| !matches!(live.scope, SignalScope::Never(_)))
         };
         let jvm = container
             .notable_processes(selected_pid(app))

@@ -8,16 +8,16 @@ use std::thread::Builder;
 use std::time::{Duration, Instant};
 
 use super::app::{Message, Work};
-use crate::collect::closeup;
-use crate::collect::guard::Guard;
 use crate::collect::proc_dir::ProcDir;
+use crate::collect::process_detail;
+use crate::collect::timed_reader::TimedReader;
 use crate::ids::Identity;
 use crate::kill::plan::Plan;
 use crate::kill::{self, Controls, Settings, thread_dump};
-use crate::scan::{self, Checks, Scanner};
+use crate::scan::{self, LivenessChecks, Scanner};
 
 const REFRESH: Duration = Duration::from_secs(1);
-const CLOSEUP_REFRESH: Duration = Duration::from_secs(5);
+const DETAIL_REFRESH: Duration = Duration::from_secs(5);
 
 /// Empty for saved reports, where there is no host to work on.
 pub struct Workers(Option<Host>);
@@ -37,9 +37,9 @@ impl Workers {
         let (subjects, requests) = mpsc::channel();
         let host =
             Host { proc: scanner.proc(), options, messages: messages.clone(), subjects, controls: Controls::default() };
-        let (proc, timeout, closeups) = (scanner.proc(), host.options.timeout, messages.clone());
+        let (proc, timeout, details) = (scanner.proc(), host.options.timeout, messages.clone());
         Builder::new().spawn(move || keep_scanning(scanner, &messages))?;
-        Builder::new().spawn(move || keep_looking(&proc, timeout, &requests, &closeups))?;
+        Builder::new().spawn(move || keep_looking(&proc, timeout, &requests, &details))?;
         Ok(Workers(Some(host)))
     }
 
@@ -87,7 +87,7 @@ fn carry_out(
     messages: &Sender<Message>,
 ) -> Result<Plan, String> {
     let announce = |phase| drop(messages.send(Message::Killing(phase)));
-    Scanner::new(scan::Options { checks: Checks::None, ..options })
+    Scanner::new(scan::Options { checks: LivenessChecks::None, ..options })
         .and_then(|mut scanner| {
             kill::execute(plan, &mut scanner, &Settings { grace, thread_dumps: None }, controls, announce)
         })
@@ -95,13 +95,13 @@ fn carry_out(
 }
 
 fn keep_scanning(mut scanner: Scanner, messages: &Sender<Message>) {
-    let mut report = scanner.scan();
+    let mut report = scanner.scan_and_recheck();
     let mut began = Instant::now();
     while messages.send(Message::Scanned(report.map(Box::new).map_err(|error| error.to_string()))).is_ok() {
         // A slow scan still leaves the host half of the time.
         std::thread::sleep(REFRESH.saturating_sub(began.elapsed()).max(REFRESH / 2));
         began = Instant::now();
-        report = scanner.refresh();
+        report = scanner.scan_cached();
     }
 }
 
@@ -111,17 +111,17 @@ fn keep_looking(
     requests: &Receiver<Vec<Identity>>,
     messages: &Sender<Message>,
 ) {
-    let mut guard = Guard::new(timeout);
+    let mut timed = TimedReader::new(timeout);
     let mut subjects = Vec::new();
     loop {
-        match requests.recv_timeout(CLOSEUP_REFRESH) {
+        match requests.recv_timeout(DETAIL_REFRESH) {
             Ok(first) => subjects = requests.try_iter().last().unwrap_or(first),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        guard.restart(timeout);
-        let closeups = closeup::read(proc.clone(), &subjects, &guard);
-        if messages.send(Message::Looked { subjects: subjects.clone(), closeups }).is_err() {
+        timed.restart(timeout);
+        let details = process_detail::read(proc.clone(), &subjects, &timed);
+        if messages.send(Message::Looked { subjects: subjects.clone(), details }).is_err() {
             return;
         }
     }

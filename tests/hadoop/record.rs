@@ -6,7 +6,7 @@ use lab::Pid;
 use lab::hadoop::Cluster;
 use lab::yreap::{Report, pids};
 use serde_json::{Value, json};
-use yreap::scan::{Checks, Options, Scanner};
+use yreap::scan::{LivenessChecks, Options, Scanner};
 
 /// `expected` has one process and the verdict of every entry that the report should have.
 #[track_caller]
@@ -18,8 +18,9 @@ pub fn check(cluster: &Cluster, name: &str, expected: &[(Pid, &str)]) -> Report 
 
     if std::env::var_os("RECORD_FIXTURES").is_some() {
         let mut scanner =
-            Scanner::new(Options { conf_dir: None, timeout: Duration::from_secs(10), checks: Checks::None }).unwrap();
-        scanner.scan().unwrap();
+            Scanner::new(Options { conf_dir: None, timeout: Duration::from_secs(10), checks: LivenessChecks::None })
+                .unwrap();
+        scanner.scan_and_recheck().unwrap();
         let expect = expected.iter().map(|&(pid, verdict)| {
             let entry = report.of(pid);
             json!({"verdict": verdict, "pids": pids(entry), "framework": entry["framework"]})

@@ -6,8 +6,8 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
-use yreap::assessment::{LaunchKey, LiveLaunch, LiveProcess, Reach, Report, Role};
-use yreap::facts::Closeup;
+use yreap::assessment::{LaunchKey, LiveLaunch, LiveProcess, Report, Role, SignalScope};
+use yreap::facts::ProcessDetail;
 use yreap::ids::StartMs;
 use yreap::render::saved;
 use yreap::tui::{App, Effect, Message, Powers, Theme, Work, update, view};
@@ -31,7 +31,7 @@ fn live_report() -> Report {
         for process in &mut container.processes {
             process.live = Some(LiveProcess {
                 start: StartMs(0),
-                reach: if process.role == Role::Wrapper { Reach::Alone } else { Reach::Group },
+                scope: if process.role == Role::Wrapper { SignalScope::Alone } else { SignalScope::Group },
             });
         }
     }
@@ -48,10 +48,13 @@ fn live(report: Report) -> App {
 fn send(app: &mut App, message: Message) {
     for effect in update(app, message, Instant::now()) {
         if let Effect::Work(Work::LookAt(subjects)) = effect {
-            let closeup =
-                Closeup { command_line: "java -Ddb.password=**** Main".into(), ports: vec![40123], in_shutdown: false };
-            let closeups = subjects.iter().map(|subject| (subject.pid, closeup.clone())).collect();
-            send(app, Message::Looked { subjects, closeups });
+            let detail = ProcessDetail {
+                command_line: "java -Ddb.password=**** Main".into(),
+                ports: vec![40123],
+                in_shutdown: false,
+            };
+            let details = subjects.iter().map(|subject| (subject.pid, detail.clone())).collect();
+            send(app, Message::Looked { subjects, details });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What must hold for any process forest, however absurd.
+//! What must hold for any process tree, however absurd.
 //!
 //! Every value is drawn from a small pool, so that pids, sessions, ids and paths collide all the time.
 
@@ -12,9 +12,9 @@ use proptest::{collection, option};
 use yreap::assessment::{Report, Sign};
 use yreap::facts::*;
 use yreap::ids::{ContainerId, Namespace, Pgid, Pid, StartMs, Target, Uid};
-use yreap::kill::select::{self, Limits, Scope};
-use yreap::model::forest::Forest;
+use yreap::kill::select::{self, Limits, Selection};
 use yreap::model::node_managers;
+use yreap::model::process_tree::ProcessTree;
 use yreap::render::tree::{self, Node};
 
 use crate::scenarios::assess;
@@ -147,7 +147,7 @@ prop_compose! {
             ..Disk::default()
         });
         let mut facts = Facts { now: Timestamp::from_second(3600).unwrap(), observer, processes, disks: disks.collect(), ..Facts::default() };
-        let managers = node_managers::find(&facts, &Forest::new(&facts.processes)).into_iter().map(|index| NodeManager {
+        let managers = node_managers::find(&facts, &ProcessTree::new(&facts.processes)).into_iter().map(|index| NodeManager {
             pid: facts.processes[index].pid,
             config: Some(Config { local_dirs: vec!["/a".into(), "/b".into()], ..Config::default() }),
             rest: Rest::NotAsked,
@@ -160,8 +160,8 @@ prop_compose! {
 
 /// Init, the NodeManagers, and the observer with its ancestors.
 fn protected(facts: &Facts) -> BTreeSet<Pid> {
-    let forest = Forest::new(&facts.processes);
-    let ancestors = facts.index_of(facts.observer).into_iter().flat_map(|index| forest.ancestors(index));
+    let tree = ProcessTree::new(&facts.processes);
+    let ancestors = facts.index_of(facts.observer).into_iter().flat_map(|index| tree.ancestors(index));
     let managers = facts.node_managers.iter().map(|manager| manager.pid);
     ancestors.map(|index| facts.processes[index].pid).chain(managers).chain([Pid::INIT, facts.observer]).collect()
 }
@@ -206,7 +206,7 @@ fn check_report(report: &Report) {
 }
 
 /// Returns how many processes and groups the plan signals.
-fn check_plan(facts: &Facts, report: &Report, scope: &Scope) -> (usize, usize) {
+fn check_plan(facts: &Facts, report: &Report, scope: &Selection) -> (usize, usize) {
     let plan = select::plan(report, scope, &Limits::default());
     if plan.containers.is_empty() {
         return (0, 0);
@@ -217,7 +217,7 @@ fn check_plan(facts: &Facts, report: &Report, scope: &Scope) -> (usize, usize) {
         let victims: BTreeSet<Pid> = entry.processes.iter().map(|victim| victim.pid).collect();
         assert!(victims.is_disjoint(&protected) && victims.is_subset(&reachable));
         assert!(victims.iter().all(|&pid| container.process(pid).is_some()));
-        if matches!(scope, Scope::Orphans) {
+        if matches!(scope, Selection::Orphans) {
             assert!(
                 container.is_lost_orphan()
                     && victims.iter().all(|&pid| container.process(pid).unwrap().sign != Sign::Weak)
@@ -237,12 +237,12 @@ fn no_plan_signals_a_protected_process_or_a_non_member() {
     let outcome = crate::seeded(10_000).run(&facts(), |facts| {
         let report = assess(facts.clone());
         check_report(&report);
-        let (victims, whole_groups) = check_plan(&facts, &report, &Scope::Orphans);
+        let (victims, whole_groups) = check_plan(&facts, &report, &Selection::Orphans);
         unattended.set(unattended.get() + victims);
         groups.set(groups.get() + whole_groups);
         let processes = (1..=PIDS).map(|pid| Target::Process(Pid(pid)));
         for target in processes.chain(ids().into_iter().map(Target::Container)) {
-            check_plan(&facts, &report, &Scope::Targets { targets: vec![target], force: true });
+            check_plan(&facts, &report, &Selection::Targets { targets: vec![target], force: true });
         }
         Ok(())
     });

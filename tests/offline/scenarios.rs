@@ -7,8 +7,8 @@ use lab::yreap::{pids, verdict};
 use serde::Deserialize;
 use yreap::assessment::Report;
 use yreap::facts::Facts;
-use yreap::model::forest::Forest;
-use yreap::model::{self, Watch, node_managers};
+use yreap::model::process_tree::ProcessTree;
+use yreap::model::{self, SuspectTimer, node_managers};
 
 use crate::fixture;
 
@@ -34,13 +34,13 @@ fn load(path: &Path) -> Scenario {
 
 /// As a scan does it: undated suspects are looked at again, and here nothing has changed.
 pub fn assess(mut facts: Facts) -> Report {
-    let mut watch = Watch::default();
-    let report = model::assess(&facts, &mut watch);
-    let Some(due) = watch.second_look_due() else { return report };
+    let mut timer = SuspectTimer::default();
+    let report = model::assess(&facts, &mut timer);
+    let Some(due) = timer.second_look_due() else { return report };
     assert_eq!(due, facts.now + Duration::from_secs(2));
     facts.now = due;
-    let report = model::assess(&facts, &mut watch);
-    assert_eq!(watch.second_look_due(), None, "a look that was due left something undecided");
+    let report = model::assess(&facts, &mut timer);
+    assert_eq!(timer.second_look_due(), None, "a look that was due left something undecided");
     report
 }
 
@@ -51,7 +51,7 @@ fn every_scenario_gets_its_verdicts() {
         assert!(!paths.is_empty());
         for path in paths {
             let Scenario { about, mut expect, facts } = load(&path);
-            let found = node_managers::find(&facts, &Forest::new(&facts.processes));
+            let found = node_managers::find(&facts, &ProcessTree::new(&facts.processes));
             let listed: Vec<_> = facts.node_managers.iter().filter_map(|manager| facts.index_of(manager.pid)).collect();
             assert_eq!(found, listed, "{path:?}: {about}");
             let report = lab::yreap::Report(serde_json::to_value(assess(facts)).unwrap());

@@ -10,9 +10,9 @@ use std::sync::Arc;
 pub use properties::Properties;
 
 use super::environment;
-use super::guard::{Guard, Job, Resource};
 use super::proc_dir::{ProcDir, Task};
 use super::root::Root;
+use super::timed_reader::{Job, Resource, TimedReader};
 use crate::facts::Config;
 use crate::facts::jvm::JvmArguments;
 use crate::text::Text;
@@ -37,8 +37,8 @@ impl Job for Request {
 }
 
 /// Each configuration, or what is wrong with it.
-pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, guard: &Guard) -> Vec<Result<Config, String>> {
-    let results = guard.run(requests, move |request, buffer| {
+pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, timed: &TimedReader) -> Vec<Result<Config, String>> {
+    let results = timed.run(requests, move |request, buffer| {
         let environ = proc.read(request.task, "environ", buffer).ok().map(|environ| {
             let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
             environment::variables(environ).map(|(name, value)| (text(name), text(value))).collect()

@@ -2,53 +2,53 @@
 //!
 //! The signs are applied strongest first, each to all claims, and a process stays with the first launch that takes it.
 
-mod credentials;
+mod provenance;
 mod signs;
 
 use rustc_hash::FxHashMap;
 
 use super::CLOCK_SLACK;
 use super::claims::Claim;
-use super::forest::Forest;
-use super::home::Home;
 use super::launch::{Launch, Member, PidFileSays};
+use super::node_context::NodeContext;
 use super::numbering::Numbering;
+use super::process_tree::ProcessTree;
 use crate::assessment::Sign;
 use crate::facts::{Facts, PidFile, Process};
 use crate::ids::{ContainerId, Pid, Uid};
 
-/// `homes` has one entry for each claim.
-pub fn launches(facts: &Facts, forest: &Forest, claims: &[Claim], homes: &[Home]) -> Vec<Launch> {
-    let mut sorting = Sorting::new(facts, forest);
+/// `contexts` has one entry for each claim.
+pub fn launches(facts: &Facts, tree: &ProcessTree, claims: &[Claim], contexts: &[NodeContext]) -> Vec<Launch> {
+    let mut builder = LaunchBuilder::new(facts, tree);
     let signs = [
-        Sorting::by_wrapper,
-        Sorting::by_pid_file,
-        Sorting::by_environment,
-        Sorting::by_cgroup,
-        Sorting::by_resemblance,
+        LaunchBuilder::by_wrapper,
+        LaunchBuilder::by_pid_file,
+        LaunchBuilder::by_environment,
+        LaunchBuilder::by_cgroup,
+        LaunchBuilder::by_resemblance,
     ];
     for sign in signs {
-        for (claim, home) in claims.iter().zip(homes) {
-            if !sorting.taken[claim.process] {
-                sign(&mut sorting, Claimant { facts, process: &facts.processes[claim.process], claim, home });
+        for (claim, context) in claims.iter().zip(contexts) {
+            if !builder.taken[claim.process] {
+                sign(&mut builder, Candidate { facts, process: &facts.processes[claim.process], claim, context });
             }
         }
     }
-    sorting.finish()
+    builder.finish()
 }
 
 /// A claim with all that is needed to test it.
 #[derive(Clone, Copy)]
-struct Claimant<'a> {
+struct Candidate<'a> {
     facts: &'a Facts,
     process: &'a Process,
     claim: &'a Claim,
-    home: &'a Home,
+    context: &'a NodeContext,
 }
 
-struct Sorting<'a> {
+struct LaunchBuilder<'a> {
     facts: &'a Facts,
-    forest: &'a Forest,
+    tree: &'a ProcessTree,
     numbering: Numbering,
     launches: Vec<Launch>,
     by_id: FxHashMap<ContainerId, Vec<usize>>,
@@ -60,22 +60,22 @@ struct Sorting<'a> {
     doubtful: Vec<(usize, usize)>,
 }
 
-impl<'a> Sorting<'a> {
-    fn new(facts: &'a Facts, forest: &'a Forest) -> Sorting<'a> {
+impl<'a> LaunchBuilder<'a> {
+    fn new(facts: &'a Facts, tree: &'a ProcessTree) -> LaunchBuilder<'a> {
         let mut strays: FxHashMap<Pid, Vec<usize>> = FxHashMap::default();
         let mut taken = vec![false; facts.processes.len()];
         for (index, process) in facts.processes.iter().enumerate() {
-            if forest.is_detached(index) && !process.leads_session() {
+            if tree.is_detached(index) && !process.leads_session() {
                 strays.entry(process.sid).or_default().push(index);
             }
             taken[index] =
                 process.pid == Pid::INIT || facts.node_managers.iter().any(|manager| manager.pid == process.pid);
         }
-        let above_terminal = forest.above(|index| facts.processes[index].terminal);
+        let above_terminal = tree.above(|index| facts.processes[index].terminal);
         let numbering = Numbering::new(facts);
-        Sorting {
+        LaunchBuilder {
             facts,
-            forest,
+            tree,
             numbering,
             launches: Vec::new(),
             by_id: FxHashMap::default(),
@@ -90,21 +90,21 @@ impl<'a> Sorting<'a> {
         self.by_id.get(&id).into_iter().flatten().copied()
     }
 
-    /// The launches that the claimant could be part of: the same id under the same NodeManager user.
-    fn kin(&self, who: Claimant) -> impl Iterator<Item = usize> {
-        self.with_id(who.claim.id).filter(move |&launch| self.launches[launch].home.owner == who.home.owner)
+    /// The launches that the candidate could be part of: the same id under the same NodeManager user.
+    fn kin(&self, who: Candidate) -> impl Iterator<Item = usize> {
+        self.with_id(who.claim.id).filter(move |&launch| self.launches[launch].context.owner == who.context.owner)
     }
 
-    fn kin_with_session(&self, who: Claimant, session: Pid) -> Option<usize> {
+    fn kin_with_session(&self, who: Candidate, session: Pid) -> Option<usize> {
         self.kin(who).find(|&launch| self.launches[launch].session == Some(session))
     }
 
-    fn open(&mut self, who: Claimant, session: Option<Pid>, leader: Option<usize>) -> usize {
+    fn open(&mut self, who: Candidate, session: Option<Pid>, leader: Option<usize>) -> usize {
         self.by_id.entry(who.claim.id).or_default().push(self.launches.len());
         self.launches.push(Launch {
             id: who.claim.id,
             user: who.claim.user.clone(),
-            home: who.home.clone(),
+            context: who.context.clone(),
             wrapper: None,
             session,
             leader,
@@ -131,20 +131,21 @@ impl<'a> Sorting<'a> {
                     .extend(self.strays.get(&process.pid).into_iter().flatten().map(|&stray| (stray, Sign::Session)));
             }
             let inherited = if sign == Sign::Weak { Sign::Weak } else { Sign::Descent };
-            pending.extend(self.forest.children(index).map(|child| (child, inherited)));
+            pending.extend(self.tree.children(index).map(|child| (child, inherited)));
         }
     }
 
-    /// Takes the claimant, and its session too if that is the launch's own.
+    /// Takes the candidate, and its session too if that is the launch's own.
     ///
     /// A dead leader's number may since have gone to another session, so it takes a member inside to vouch for it.
-    fn take_with_session(&mut self, launch: usize, who: Claimant, sign: Sign) {
+    fn take_with_session(&mut self, launch: usize, who: Candidate, sign: Sign) {
         self.take(launch, who.claim.process, sign);
         if self.launches[launch].session != Some(who.process.sid) {
             return;
         }
         // A tenant could be standing in a daemon's session, and must not be able to vouch for its other processes.
-        let speaks_for_all = who.process.uid == who.home.owner && who.home.owner.is_some_and(Uid::is_system_account);
+        let speaks_for_all =
+            who.process.uid == who.context.owner && who.context.owner.is_some_and(Uid::is_system_account);
         for stray in self.strays.get(&who.process.sid).cloned().unwrap_or_default() {
             let process = &self.facts.processes[stray];
             if !process.terminal && (speaks_for_all || process.uid == who.process.uid) {
@@ -174,16 +175,18 @@ impl<'a> Sorting<'a> {
     }
 
     fn read_pid_file(&self, launch: &Launch) -> PidFileSays {
-        let (pid, written) = match launch.home.pid_file(self.facts, launch.id) {
+        let (pid, written) = match launch.context.pid_file(self.facts, launch.id) {
             PidFile::Names { pid, written } => (pid, written),
             PidFile::Garbage => return PidFileSays::Unusable,
             PidFile::Absent => return PidFileSays::Gone,
             PidFile::Unknown => return PidFileSays::Unknown,
         };
-        let Some(pid) = self.numbering.translate(launch.home.pid_namespace, pid) else { return PidFileSays::Unknown };
+        let Some(pid) = self.numbering.translate(launch.context.pid_namespace, pid) else {
+            return PidFileSays::Unknown;
+        };
         let is_successor = |other: &Launch| {
             other.session == Some(pid)
-                && other.home.owner == launch.home.owner
+                && other.context.owner == launch.context.owner
                 && other.start >= launch.start
                 && !other.is_weak()
                 // Beside a living session process, only a launch that the NodeManager is seen to have made counts.

@@ -2,16 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::{CLOCK_SLACK, Claimant, Sorting};
+use super::{CLOCK_SLACK, Candidate, LaunchBuilder};
 use crate::assessment::Sign;
 use crate::facts::{Kind, PidFile, Runtime};
 use crate::ids::Pid;
-use crate::model::home::may_keep;
+use crate::model::node_context::may_keep;
 
-impl Sorting<'_> {
-    pub(super) fn by_wrapper(&mut self, who: Claimant) {
+impl LaunchBuilder<'_> {
+    pub(super) fn by_wrapper(&mut self, who: Candidate) {
         let &Kind::Wrapper { runtime, .. } = who.process.kind() else { return };
-        if !who.is_genuine_wrapper(runtime, self.forest) {
+        if !who.is_genuine_wrapper(runtime, self.tree) {
             return;
         }
         // Two wrappers can read the same pid file, and only one can be that session's.
@@ -29,9 +29,9 @@ impl Sorting<'_> {
         }
     }
 
-    fn session_of_wrapper(&self, who: Claimant, runtime: Runtime) -> Option<Pid> {
+    fn session_of_wrapper(&self, who: Candidate, runtime: Runtime) -> Option<Pid> {
         let processes = &self.facts.processes;
-        let children = || self.forest.children(who.claim.process).map(|child| &processes[child]);
+        let children = || self.tree.children(who.claim.process).map(|child| &processes[child]);
         let named = self.named_by_pid_file(who);
         // A relaunch finds its predecessor's file, and a file written during the scan names a process it did not see.
         let fresh = named.filter(|&(_, written)| who.started_by(written) && written < self.facts.now);
@@ -50,22 +50,22 @@ impl Sorting<'_> {
             })
         };
         fresh.filter(is_payload).map(|(pid, _)| pid).or_else(|| {
-            let below_runc = self.forest.children(who.claim.process).flat_map(|runc| self.forest.children(runc));
+            let below_runc = self.tree.children(who.claim.process).flat_map(|runc| self.tree.children(runc));
             Some(below_runc.map(|index| &processes[index]).find(|payload| payload.leads_session())?.pid)
         })
     }
 
-    fn named_by_pid_file(&self, who: Claimant) -> Option<(Pid, Timestamp)> {
-        let PidFile::Names { pid, written } = who.home.pid_file(self.facts, who.claim.id) else { return None };
-        Some((self.numbering.translate(who.home.pid_namespace, pid)?, written))
+    fn named_by_pid_file(&self, who: Candidate) -> Option<(Pid, Timestamp)> {
+        let PidFile::Names { pid, written } = who.context.pid_file(self.facts, who.claim.id) else { return None };
+        Some((self.numbering.translate(who.context.pid_namespace, pid)?, written))
     }
 
-    fn named_by_environment(&self, who: Claimant) -> Option<Pid> {
+    fn named_by_environment(&self, who: Candidate) -> Option<Pid> {
         self.numbering.translate(who.process.pid_namespace(), who.claim.env(self.facts)?.jvm_pid?)
     }
 
-    /// The pid file names the claimant's session.
-    pub(super) fn by_pid_file(&mut self, who: Claimant) {
+    /// The pid file names the candidate's session.
+    pub(super) fn by_pid_file(&mut self, who: Candidate) {
         let Some((session, written)) = self.named_by_pid_file(who).filter(|&(pid, _)| pid == who.process.sid) else {
             return;
         };
@@ -81,9 +81,9 @@ impl Sorting<'_> {
             // The wrapper and the session script write the pid file for whoever runs them.
             let is_expected = self.kin_with_session(who, session).is_some();
             let run_by_hand = !is_expected
-                && (self.forest.parent(index).is_some_and(|parent| self.facts.processes[parent].kind().is_wrapper())
-                    || self.has_living_elder(who)
-                    || who.is_awaited_by_a_stranger(index, self.forest)
+                && (self.tree.parent(index).is_some_and(|parent| self.facts.processes[parent].kind().is_wrapper())
+                    || self.older_launch_is_alive(who)
+                    || who.has_non_yarn_parent(index, self.tree)
                     || who.has_foreign_login(true));
             if !wrote_it || run_by_hand || self.taken[index] || process.uid != who.process.uid {
                 return;
@@ -94,7 +94,7 @@ impl Sorting<'_> {
         self.take_with_session(launch, who, Sign::Session);
     }
 
-    pub(super) fn by_environment(&mut self, who: Claimant) {
+    pub(super) fn by_environment(&mut self, who: Candidate) {
         if who.process.kind().is_wrapper() || who.claim.env(self.facts).is_none_or(|env| env.jvm_pid.is_none()) {
             return;
         }
@@ -127,8 +127,8 @@ impl Sorting<'_> {
         let started_by_yarn = match leader {
             Some(index) if index == who.claim.process => {
                 let is_first = who.began_as_session_process()
-                    && !self.has_living_elder(who)
-                    && !who.is_awaited_by_a_stranger(index, self.forest);
+                    && !self.older_launch_is_alive(who)
+                    && !who.has_non_yarn_parent(index, self.tree);
                 who.process.leads_session() && (is_first || self.waiting_wrapper(who).is_some())
             }
             // That process was judged before this one, and was not taken for this container's.
@@ -136,7 +136,7 @@ impl Sorting<'_> {
             None if in_session => true,
             // A job can overwrite `JVM_PID`. What escaped from an earlier launch is older than the current one.
             None => {
-                !self.has_living_elder(who)
+                !self.older_launch_is_alive(who)
                     && self.named_by_pid_file(who).is_none_or(|(_, written)| who.started_by(written))
             }
         };
@@ -146,8 +146,8 @@ impl Sorting<'_> {
         }
     }
 
-    /// A launch of this id whose session process was there before the claimant, and still is.
-    fn has_living_elder(&self, who: Claimant) -> bool {
+    /// A launch of this id whose session process was there before the candidate, and still is.
+    fn older_launch_is_alive(&self, who: Candidate) -> bool {
         let mut leaders = self.kin(who).filter_map(|launch| self.launches[launch].leader);
         leaders.any(|leader| self.facts.processes[leader].start <= who.process.start)
     }
@@ -155,23 +155,23 @@ impl Sorting<'_> {
     /// Its session is led by a living process that is no member, such as cron's or sshd's shell.
     ///
     /// The NodeManager's session is no stranger's: on a host with no `setsid`, every container stays in it.
-    fn is_in_strangers_session(&self, who: Claimant) -> bool {
+    fn is_in_strangers_session(&self, who: Candidate) -> bool {
         let is_node_managers =
-            who.home.node_manager_process(self.facts).is_some_and(|manager| manager.sid == who.process.sid);
+            who.context.node_manager_process(self.facts).is_some_and(|manager| manager.sid == who.process.sid);
         !who.process.leads_session() && !is_node_managers && self.living(who.process.sid).is_some()
     }
 
-    pub(super) fn by_cgroup(&mut self, who: Claimant) {
+    pub(super) fn by_cgroup(&mut self, who: Candidate) {
         if who.process.kind().is_wrapper() || who.could_be_a_real_daemon(false) {
             return;
         }
         let current = (self.with_id(who.claim.id))
             .filter(|&launch| {
-                let owner = self.launches[launch].home.owner;
+                let owner = self.launches[launch].context.owner;
                 owner.is_some_and(|owner| may_keep(owner, who.process)) && who.is_in_yarns_cgroup(owner)
             })
             .max_by_key(|&launch| {
-                (self.launches[launch].leader == Some(who.claim.process), self.launches[launch].currency())
+                (self.launches[launch].leader == Some(who.claim.process), self.launches[launch].recency())
             });
         let is_new_payload = who.process.is_namespace_init()
             && current.is_none_or(|launch| {
@@ -181,27 +181,27 @@ impl Sorting<'_> {
             });
         let launch = match current {
             Some(launch) if !is_new_payload => launch,
-            _ if !who.is_in_yarns_cgroup(who.home.owner) => return,
+            _ if !who.is_in_yarns_cgroup(who.context.owner) => return,
             _ if is_new_payload => self.launch_of_session(who, Some(who.process.pid), Some(who.claim.process)),
             _ => self.launch_of_session(who, None, None),
         };
         self.take_with_session(launch, who, Sign::Cgroup);
     }
 
-    pub(super) fn by_resemblance(&mut self, who: Claimant) {
+    pub(super) fn by_resemblance(&mut self, who: Candidate) {
         // Arguments alone make nothing a member.
         let has_trace = !who.process.kind().is_wrapper() || who.cwd().is_some();
         if has_trace && !who.process.terminal && who.process.pid != self.facts.observer {
             let session = self.named_by_environment(who);
             let nearest = self.with_id(who.claim.id).max_by_key(|&launch| {
-                (session.is_some() && self.launches[launch].session == session, self.launches[launch].currency())
+                (session.is_some() && self.launches[launch].session == session, self.launches[launch].recency())
             });
             let launch = nearest.unwrap_or_else(|| self.open(who, None, None));
             self.take(launch, who.claim.process, Sign::Weak);
         }
     }
 
-    fn launch_of_session(&mut self, who: Claimant, session: Option<Pid>, leader: Option<usize>) -> usize {
+    fn launch_of_session(&mut self, who: Candidate, session: Option<Pid>, leader: Option<usize>) -> usize {
         let is_it = |launch: &usize| {
             let launch = &self.launches[*launch];
             launch.session == session && (session.is_some() || launch.wrapper.is_none())
@@ -218,8 +218,8 @@ impl Sorting<'_> {
         }
     }
 
-    /// A Docker or runC wrapper, older than the claimant, whose payload has not been found.
-    fn waiting_wrapper(&self, who: Claimant) -> Option<usize> {
+    /// A Docker or runC wrapper, older than the candidate, whose payload has not been found.
+    fn waiting_wrapper(&self, who: Candidate) -> Option<usize> {
         self.kin(who).find(|&launch| {
             let launch = &self.launches[launch];
             launch.session.is_none()

@@ -78,7 +78,7 @@ fn details(app: &App, width: u16) -> Details {
         }
         Some(Node::NodeManager(index)) => {
             let manager = &report.node_managers[index];
-            let mut lines = describe::node_manager(manager, report, app.closeups.get(&manager.pid));
+            let mut lines = describe::node_manager(manager, report, app.details.get(&manager.pid));
             lines.splice(1..1, describe::gaps(report));
             plain("NodeManager", lines)
         }
@@ -96,12 +96,12 @@ fn details(app: &App, width: u16) -> Details {
 }
 
 fn of_container(app: &App, report: &Report, container: &Container, process: Option<&Process>, width: u16) -> Details {
-    let seen = || container.notable_processes(process.map(|it| it.pid)).filter_map(|it| app.closeups.get(&it.pid));
+    let seen = || container.notable_processes(process.map(|it| it.pid)).filter_map(|it| app.details.get(&it.pid));
     let text = |text: &str, style| paragraph(text, style, width);
     let tone = if container.status.needs_attention() { app.theme.status(container.status) } else { Style::new() };
 
     let mut lines = text(&describe::verdict(container, report.generated_at), tone);
-    if describe::needs_stuck_note(container, seen().map(|closeup| closeup.in_shutdown)) {
+    if describe::needs_stuck_note(container, seen().map(|detail| detail.in_shutdown)) {
         lines.extend(text(describe::STUCK, app.theme.caution()));
     }
     lines.extend(text(&describe::ownership(container), Style::new()));
@@ -110,7 +110,7 @@ fn of_container(app: &App, report: &Report, container: &Container, process: Opti
     let long = [
         describe::ports(seen()).map(|ports| format!("Listens on: {ports}")),
         container.log_dir.as_ref().map(|dir| format!("Logs: {dir}")),
-        seen().next().map(|closeup| format!("Command: {}", closeup.command_line)),
+        seen().next().map(|detail| format!("Command: {}", detail.command_line)),
     ];
     Details { title: describe::title(container), lines, long: long.into_iter().flatten().collect() }
 }

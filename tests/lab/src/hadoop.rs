@@ -95,7 +95,8 @@ impl<'a> Cluster<'a> {
         std::io::read_to_string(stream).ok()
     }
 
-    fn order(&mut self, order: &str) -> String {
+    /// Gives `lab.Driver` one line, and returns its answer.
+    pub fn order(&mut self, order: &str) -> String {
         writeln!(self.driver.stdin.as_mut().unwrap(), "{order}").unwrap();
         let answer = BufReader::new(self.driver.stdout.as_mut().unwrap()).lines().next();
         answer.unwrap_or_else(|| panic!("the driver failed on {order:?}")).unwrap()

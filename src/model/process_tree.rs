@@ -3,7 +3,7 @@
 use crate::facts::Process;
 use crate::ids::Pid;
 
-pub struct Forest {
+pub struct ProcessTree {
     parents: Vec<Option<usize>>,
     /// `(parent, child)`, sorted by parent and then by age.
     links: Vec<(usize, usize)>,
@@ -11,9 +11,9 @@ pub struct Forest {
     detached: Vec<bool>,
 }
 
-impl Forest {
+impl ProcessTree {
     /// `processes` is sorted by pid.
-    pub fn new(processes: &[Process]) -> Forest {
+    pub fn new(processes: &[Process]) -> ProcessTree {
         let mut oldest_first: Vec<usize> = (0..processes.len()).collect();
         oldest_first.sort_by_key(|&index| processes[index].start);
 
@@ -38,7 +38,7 @@ impl Forest {
                     .is_none_or(|parent| parent.sid != child.sid || parent.pid == Pid::INIT)
             })
             .collect();
-        Forest { parents, links, oldest_first, detached }
+        ProcessTree { parents, links, oldest_first, detached }
     }
 
     pub fn parent(&self, index: usize) -> Option<usize> {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::forest::Forest;
 use super::launch::{Launch, Member};
-use crate::assessment::{Protection, Reach, Sign};
+use super::process_tree::ProcessTree;
+use crate::assessment::{Protection, Sign, SignalScope};
 use crate::facts::{Facts, Kind};
 use crate::ids::{ContainerId, Pgid};
 
-pub struct Reaches<'a> {
+pub struct SignalScopes<'a> {
     facts: &'a Facts,
     observers: FxHashSet<usize>,
     /// Groups whose every living process is an ordinary member of one launch.
@@ -18,12 +18,12 @@ pub struct Reaches<'a> {
     launches_of: FxHashMap<ContainerId, usize>,
 }
 
-impl<'a> Reaches<'a> {
-    pub fn new(facts: &'a Facts, forest: &Forest, launches: &[Launch]) -> Reaches<'a> {
+impl<'a> SignalScopes<'a> {
+    pub fn new(facts: &'a Facts, tree: &ProcessTree, launches: &[Launch]) -> SignalScopes<'a> {
         let observer = facts.index_of(facts.observer).into_iter();
-        let observers = observer.flat_map(|index| forest.ancestors(index).chain([index])).collect();
+        let observers = observer.flat_map(|index| tree.ancestors(index).chain([index])).collect();
         let mut this =
-            Reaches { facts, observers, whole_groups: FxHashSet::default(), launches_of: FxHashMap::default() };
+            SignalScopes { facts, observers, whole_groups: FxHashSet::default(), launches_of: FxHashMap::default() };
 
         let sees_all = facts.unread.is_empty() && !facts.others_hidden;
         let mut sizes: FxHashMap<Pgid, usize> = FxHashMap::default();
@@ -46,11 +46,11 @@ impl<'a> Reaches<'a> {
         this
     }
 
-    pub fn of(&self, member: &Member) -> Reach {
+    pub fn of(&self, member: &Member) -> SignalScope {
         match self.protection(member) {
-            Some(protection) => Reach::Never(protection),
-            None if self.whole_groups.contains(&self.facts.processes[member.process].pgid) => Reach::Group,
-            None => Reach::Alone,
+            Some(protection) => SignalScope::Never(protection),
+            None if self.whole_groups.contains(&self.facts.processes[member.process].pgid) => SignalScope::Group,
+            None => SignalScope::Alone,
         }
     }
 

@@ -11,9 +11,9 @@ use rustix::time::{ClockId, clock_gettime};
 
 pub use super::details::Parts;
 use super::details::{Details, Reader};
-use super::guard::{Guard, Job, Resource};
 use super::proc_dir::{ProcDir, Task, means_gone};
-use super::trouble::{self, Trouble};
+use super::read_failure::{self, ReadFailure};
+use super::timed_reader::{Job, Resource, TimedReader};
 use crate::facts::{Facts, Process, Traces};
 use crate::facts::{Gap, GapCode};
 use crate::ids::Pid;
@@ -34,14 +34,14 @@ struct Note {
     sampled: Instant,
     /// When it started, or last changed its name or session, as time since boot.
     changed: Duration,
-    trouble: Option<Trouble>,
+    failure: Option<ReadFailure>,
 }
 
-pub struct Table {
+pub struct ProcessTable {
     reader: Arc<Reader>,
     notes: Vec<Note>,
     /// Processes whose `stat` could not be read.
-    missing: Vec<(Pid, Trouble)>,
+    missing: Vec<(Pid, ReadFailure)>,
     turn: u32,
     uptime: Duration,
 }
@@ -71,10 +71,10 @@ impl Job for DetailsJob {
     }
 }
 
-impl Table {
-    pub fn open(proc: &Path) -> io::Result<Table> {
+impl ProcessTable {
+    pub fn open(proc: &Path) -> io::Result<ProcessTable> {
         let reader = Arc::new(Reader::new(ProcDir::open(proc)?));
-        Ok(Table { reader, notes: Vec::new(), missing: Vec::new(), turn: 0, uptime: Duration::ZERO })
+        Ok(ProcessTable { reader, notes: Vec::new(), missing: Vec::new(), turn: 0, uptime: Duration::ZERO })
     }
 
     pub fn proc(&self) -> Arc<ProcDir> {
@@ -88,7 +88,12 @@ impl Table {
     /// Fresh facts that hold the processes only.
     ///
     /// Of the `previous` scan's processes, one that is neither `watched`, new nor just orphaned is taken as it was.
-    pub fn refresh(&mut self, previous: Vec<Process>, watched: &FxHashSet<Pid>, guard: &Guard) -> io::Result<Facts> {
+    pub fn refresh(
+        &mut self,
+        previous: Vec<Process>,
+        watched: &FxHashSet<Pid>,
+        timed: &TimedReader,
+    ) -> io::Result<Facts> {
         let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).map_err(io::Error::other)?;
         let (now, sampled) = (Timestamp::now(), Instant::now());
         let mut listed = self.reader.proc.numbers(".", 0)?;
@@ -118,7 +123,7 @@ impl Table {
         }
 
         let proc = self.proc();
-        let mut results = guard.run(jobs, move |job, buffer| proc.process(job.0, buffer)).into_iter();
+        let mut results = timed.run(jobs, move |job, buffer| proc.process(job.0, buffer)).into_iter();
         let mut known = known.into_iter().peekable();
         let mut processes = Vec::with_capacity(listed.len());
         self.notes.reserve(listed.len());
@@ -129,12 +134,13 @@ impl Table {
                 old => match results.next().flatten() {
                     Some(Ok((process, task))) => {
                         let changed = Duration::from_millis(process.start.0);
-                        let note = Note { inode, task, read: Parts::empty(), sampled, changed, trouble: None };
+                        let note = Note { inode, task, read: Parts::empty(), sampled, changed, failure: None };
                         carry_over((process, note), old.map(|(old, _)| old), uptime)
                     }
                     Some(Err(error)) if means_gone(error) => continue,
                     failed => {
-                        self.missing.push((pid, failed.and_then(Result::err).map_or(Trouble::Blocked, Trouble::from)));
+                        self.missing
+                            .push((pid, failed.and_then(Result::err).map_or(ReadFailure::Blocked, ReadFailure::from)));
                         continue;
                     }
                 },
@@ -156,7 +162,7 @@ impl Table {
     }
 
     /// Reads those of the wanted parts that it does not have yet.
-    pub fn read(&mut self, processes: &mut [Process], mut wanted: Vec<(usize, Parts)>, guard: &Guard) {
+    pub fn read(&mut self, processes: &mut [Process], mut wanted: Vec<(usize, Parts)>, timed: &TimedReader) {
         wanted.sort_by_key(|&(index, _)| index);
         wanted.dedup_by(|(index, parts), (kept_index, kept)| (index == kept_index).then(|| *kept |= *parts).is_some());
         wanted.retain_mut(|(index, parts)| {
@@ -175,7 +181,7 @@ impl Table {
             }
         });
         let reader = self.reader.clone();
-        let results = guard.run(jobs.collect(), move |job, buffer| {
+        let results = timed.run(jobs.collect(), move |job, buffer| {
             reader.read(job.task, &job.name, job.old_threads, job.parts, buffer)
         });
         for ((index, parts), details) in wanted.into_iter().zip(results) {
@@ -183,20 +189,20 @@ impl Table {
             match details {
                 Some(details) => {
                     note.read |= parts;
-                    note.trouble = details
+                    note.failure = details
                         .error
-                        .map(Trouble::from)
-                        .or(note.trouble.filter(|&trouble| trouble != Trouble::Blocked));
+                        .map(ReadFailure::from)
+                        .or(note.failure.filter(|&failure| failure != ReadFailure::Blocked));
                     absorb(&mut processes[index], details);
                 }
-                None => note.trouble = Some(Trouble::Blocked),
+                None => note.failure = Some(ReadFailure::Blocked),
             }
         }
     }
 
     pub fn gaps(&self, facts: &Facts) -> Vec<Gap> {
-        let troubled = self.notes.iter().filter_map(|note| Some((note.task.pid, note.trouble?)));
-        let mut gaps = trouble::gaps(troubled.chain(self.missing.iter().copied()));
+        let troubled = self.notes.iter().filter_map(|note| Some((note.task.pid, note.failure?)));
+        let mut gaps = read_failure::gaps(troubled.chain(self.missing.iter().copied()));
         if facts.others_hidden {
             gaps.push(Gap::new(
                 GapCode::Hidepid,
@@ -219,7 +225,7 @@ fn carry_over(fresh: (Process, Note), old: Option<(Process, Note)>, uptime: Dura
     }
     note.changed = old_note.changed;
     if !old_note.read.is_empty() {
-        (note.read, note.trouble) = (old_note.read, old_note.trouble);
+        (note.read, note.failure) = (old_note.read, old_note.failure);
         (process.command, process.uid, process.env, process.traces) = (old.command, old.uid, old.env, old.traces);
         // A cwd can be deleted at any moment, and a JVM that begins to shut down starts threads.
         if let Some(traces) =

@@ -19,7 +19,7 @@ use crate::ids::{Identity, Pgid, Pid, StartMs};
 /// probed it without a break, and this is the longest break that is still none: pids do not wrap that fast.
 const LONGEST_LAPSE: Duration = Duration::from_secs(5);
 
-pub struct Hunt {
+pub struct KillTracker {
     pub entry: Entry,
     groups: Vec<Group>,
     known: FxHashSet<Identity>,
@@ -34,15 +34,15 @@ struct Group {
     termed: bool,
 }
 
-impl Hunt {
+impl KillTracker {
     /// `entry` must come from a scan that was made just now.
-    pub fn new(entry: Entry) -> Hunt {
+    pub fn new(entry: Entry) -> KillTracker {
         let known = entry.processes.iter().map(Victim::identity).collect();
-        let mut hunt = Hunt { groups: Vec::new(), known, entry };
-        for pgid in hunt.entry.groups.clone() {
-            hunt.track(pgid);
+        let mut tracker = KillTracker { groups: Vec::new(), known, entry };
+        for pgid in tracker.entry.groups.clone() {
+            tracker.track(pgid);
         }
-        hunt
+        tracker
     }
 
     pub fn is_active(&self) -> bool {

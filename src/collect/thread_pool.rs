@@ -12,34 +12,34 @@ type Idle = Mutex<Vec<Sender<Task>>>;
 
 /// Dropping it ends the idle threads.
 #[derive(Default)]
-pub struct Crew(Arc<Idle>);
+pub struct ThreadPool(Arc<Idle>);
 
-impl Crew {
+impl ThreadPool {
     /// Returns whether a thread could be had for it.
     pub fn start(&self, task: impl FnOnce() + Send + 'static) -> bool {
-        let (idle, crew) = (lock(&self.0).pop(), Arc::downgrade(&self.0));
+        let (idle, pool) = (lock(&self.0).pop(), Arc::downgrade(&self.0));
         match idle {
             Some(thread) => thread.send(Box::new(task)).is_ok(),
-            None => std::thread::Builder::new().spawn(move || work(Box::new(task), &crew)).is_ok(),
+            None => std::thread::Builder::new().spawn(move || work(Box::new(task), &pool)).is_ok(),
         }
     }
 }
 
-fn work(mut task: Task, crew: &Weak<Idle>) {
+fn work(mut task: Task, pool: &Weak<Idle>) {
     loop {
         task();
-        let Some(next) = next_task(crew) else { return };
+        let Some(next) = next_task(pool) else { return };
         task = next;
     }
 }
 
 /// `None` when this thread is not needed any more.
-fn next_task(crew: &Weak<Idle>) -> Option<Task> {
+fn next_task(pool: &Weak<Idle>) -> Option<Task> {
     let (sender, tasks) = mpsc::channel();
-    // In a block of its own: a thread that waits must not keep the crew alive.
+    // In a block of its own: a thread that waits must not keep the pool alive.
     {
-        let crew = crew.upgrade()?;
-        let mut idle = lock(&crew);
+        let pool = pool.upgrade()?;
+        let mut idle = lock(&pool);
         if idle.len() >= MOST_IDLE {
             return None;
         }

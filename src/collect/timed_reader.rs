@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::crew::Crew;
 use super::lock;
+use super::thread_pool::ThreadPool;
 use crate::ids::{Namespace, Pid, Uid};
 
 /// How long the queue may stand still before more threads take it over.
@@ -34,8 +34,8 @@ pub trait Job: Send + Sync + 'static {
     fn resource(&self) -> Resource;
 }
 
-pub struct Guard {
-    crew: Crew,
+pub struct TimedReader {
+    pool: ThreadPool,
     busy: Arc<Mutex<FxHashSet<Resource>>>,
     deadline: Instant,
 }
@@ -54,9 +54,9 @@ struct Batch<J: Job, F> {
     all_done: Condvar,
 }
 
-impl Guard {
-    pub fn new(timeout: Duration) -> Guard {
-        Guard { crew: Crew::default(), busy: Arc::default(), deadline: Instant::now() + timeout }
+impl TimedReader {
+    pub fn new(timeout: Duration) -> TimedReader {
+        TimedReader { pool: ThreadPool::default(), busy: Arc::default(), deadline: Instant::now() + timeout }
     }
 
     /// Starts the time again, and goes on skipping whatever is still stuck.
@@ -81,11 +81,11 @@ impl Guard {
         }
         let progress = Mutex::new(Progress { started: 0, finished: 0, results });
         let batch = Arc::new(Batch { jobs, work, busy: self.busy.clone(), progress, all_done: Condvar::new() });
-        let hire = || {
+        let add_thread = || {
             let batch = batch.clone();
-            self.crew.start(move || batch.drain())
+            self.pool.start(move || batch.drain())
         };
-        if !hire() {
+        if !add_thread() {
             // A host that is out of pids is one that needs looking at, so go on without the protection.
             batch.drain();
         }
@@ -98,7 +98,7 @@ impl Guard {
             if progress.started != seen {
                 (seen, give_up) = (progress.started, None);
             } else if progress.started < count && threads < MOST_THREADS {
-                threads += (0..threads).filter(|_| hire()).count().max(1);
+                threads += (0..threads).filter(|_| add_thread()).count().max(1);
             } else {
                 // Later reads need time too.
                 give_up.get_or_insert(Instant::now() + PATIENCE.min(self.time_left() / 4));
@@ -155,11 +155,11 @@ mod tests {
 
     #[test]
     fn a_stuck_job_costs_only_its_own_result_and_is_not_started_twice() {
-        let guard = Guard::new(Duration::from_secs(4));
+        let timed = TimedReader::new(Duration::from_secs(4));
         let starts = Arc::new(Mutex::new(0));
         for _ in 0..2 {
             let starts = starts.clone();
-            let results = guard.run((0..4).map(Number).collect(), move |job, _| {
+            let results = timed.run((0..4).map(Number).collect(), move |job, _| {
                 if job.0 == 1 {
                     *lock(&starts) += 1;
                     std::thread::sleep(Duration::from_secs(600));

@@ -6,11 +6,11 @@ use crate::ids::Pid;
 use crate::text::Text;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Closeup {
+pub struct ProcessDetail {
     /// The full command, with secrets masked.
     pub command_line: Text,
     pub ports: Vec<u16>,
     pub in_shutdown: bool,
 }
 
-pub type Closeups = BTreeMap<Pid, Closeup>;
+pub type ProcessDetails = BTreeMap<Pid, ProcessDetail>;

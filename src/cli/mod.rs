@@ -1,9 +1,13 @@
 //! The command line. The man page and the shell completions are generated from it.
 
+mod explain;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+
+pub use explain::ExplainArgs;
 
 use crate::collect::config::SITE_FILE;
 use crate::ids::Target;
@@ -66,11 +70,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Say what a target is, show the evidence, and say what to do about it
-    Explain {
-        /// A container id, an application id or a pid
-        #[arg(required = true, value_name = "TARGET")]
-        targets: Vec<Target>,
-    },
+    Explain(ExplainArgs),
     /// End containers: TERM, a grace period, then KILL
     Kill(KillArgs),
 }
@@ -155,7 +155,7 @@ impl Cli {
         self.grace.unwrap_or_else(|| parse_duration(DEFAULT_GRACE).expect("the default is a duration"))
     }
 
-    pub fn scan_options(&self, checks: scan::Checks) -> scan::Options {
+    pub fn scan_options(&self, checks: scan::LivenessChecks) -> scan::Options {
         scan::Options { conf_dir: self.conf_dir.clone(), timeout: self.timeout, checks }
     }
 }

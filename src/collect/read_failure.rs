@@ -9,39 +9,39 @@ use crate::ids::Pid;
 use crate::text::human;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trouble {
+pub enum ReadFailure {
     Denied,
     Blocked,
     /// With this errno.
     Failed(i32),
 }
 
-impl From<Errno> for Trouble {
-    fn from(error: Errno) -> Trouble {
+impl From<Errno> for ReadFailure {
+    fn from(error: Errno) -> ReadFailure {
         if matches!(error, Errno::ACCESS | Errno::PERM) {
-            Trouble::Denied
+            ReadFailure::Denied
         } else {
-            Trouble::Failed(error.raw_os_error())
+            ReadFailure::Failed(error.raw_os_error())
         }
     }
 }
 
 /// One for each kind of trouble.
-pub fn gaps(troubled: impl Iterator<Item = (Pid, Trouble)>) -> Vec<Gap> {
-    let mut by_kind: BTreeMap<Trouble, Vec<Pid>> = BTreeMap::new();
+pub fn gaps(troubled: impl Iterator<Item = (Pid, ReadFailure)>) -> Vec<Gap> {
+    let mut by_kind: BTreeMap<ReadFailure, Vec<Pid>> = BTreeMap::new();
     for (pid, trouble) in troubled {
         by_kind.entry(trouble).or_default().push(pid);
     }
-    let gap = |(trouble, pids): (Trouble, Vec<Pid>)| {
+    let gap = |(trouble, pids): (ReadFailure, Vec<Pid>)| {
         let (count, pids) = (human::count(pids.len(), "process"), human::list(pids));
         match trouble {
-            Trouble::Denied => {
+            ReadFailure::Denied => {
                 Gap::new(GapCode::PermissionDenied, format!("{count} could not be inspected; run as root"))
             }
-            Trouble::Blocked => {
+            ReadFailure::Blocked => {
                 Gap::new(GapCode::ProcessBlocked, format!("reading {count} did not finish in time: pid {pids}"))
             }
-            Trouble::Failed(errno) => {
+            ReadFailure::Failed(errno) => {
                 let error = Errno::from_raw_os_error(errno);
                 Gap::new(GapCode::ProcessUnreadable, format!("{count} could not be read: {error}: pid {pids}"))
             }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::CLOCK_SLACK;
-use super::home::Keeper;
 use super::launch::{Launch, PidFileSays};
+use super::node_context::OwningNodeManager;
 use crate::facts::{Answer, Config, Facts, Presence, Process, Rest, Runtime};
 
 #[derive(Clone, Debug)]
-pub struct Standing<'a> {
-    pub keeper: Keeper,
+pub struct LaunchEvidence<'a> {
+    pub owning_manager: OwningNodeManager,
     /// What its own NodeManager said about the id.
     pub answer: Option<&'a Answer>,
     pub pid_file: PidFileSays,
@@ -38,13 +38,13 @@ pub enum Wrapper {
     Gone,
 }
 
-impl<'a> Standing<'a> {
-    pub fn of(facts: &'a Facts, launch: &Launch) -> Standing<'a> {
+impl<'a> LaunchEvidence<'a> {
+    pub fn of(facts: &'a Facts, launch: &Launch) -> LaunchEvidence<'a> {
         let cwds = launch
             .core(facts)
             .filter_map(|process| process.traces().cwd.as_ref())
             .filter(|cwd| cwd.place.id == launch.id);
-        let work_dir = match launch.home.work_dir(facts, launch.id, launch.user.as_deref()) {
+        let work_dir = match launch.context.work_dir(facts, launch.id, launch.user.as_deref()) {
             Presence::Unknown if cwds.clone().any(|cwd| cwd.top && cwd.deleted) => Presence::Absent,
             seen => seen,
         };
@@ -57,16 +57,16 @@ impl<'a> Standing<'a> {
         // Dates from launch time prove nothing: the folders are made then, and a relaunch inherits an exit code file.
         let is_after_launch = |&date: &Timestamp| date > facts.time_of(launch.start) + CLOCK_SLACK;
         let pid_file_changed = match launch.pid_file {
-            PidFileSays::Gone => launch.home.folder_changed(facts, launch.id),
+            PidFileSays::Gone => launch.context.folder_changed(facts, launch.id),
             PidFileSays::Superseded { at, .. } => Some(at),
             _ => None,
         };
-        let exited = launch.home.folders(facts, launch.id).filter_map(|folder| folder.exited);
+        let exited = launch.context.folders(facts, launch.id).filter_map(|folder| folder.exited);
         // A job may delete a folder of its own and stand in it. That dates nothing while the work dir lasts.
         let deleted = cwds.clone().filter(|cwd| cwd.deleted && (cwd.top || work_dir == Presence::Absent));
         // A date far ahead was written before the clock was set back, and would keep a leak `stopping` until then.
         let latest = facts.now + Duration::from_secs(60);
-        let kill_window = launch.home.config(facts).and_then(|config| config.kill_delay_ms).map(Config::kill_window);
+        let kill_window = launch.context.config(facts).and_then(|config| config.kill_delay_ms).map(Config::kill_window);
         let broke_at = (exited.chain(pid_file_changed).filter(is_after_launch))
             .chain(deleted.filter_map(|cwd| cwd.changed))
             .filter(|&date| date < latest)
@@ -79,8 +79,8 @@ impl<'a> Standing<'a> {
             && survivors.peek().is_some()
             && survivors.all(|process| launch.session.is_none_or(|session| process.pgid != session.as_group()));
 
-        Standing {
-            keeper: launch.home.keeper,
+        LaunchEvidence {
+            owning_manager: launch.context.owning_manager,
             answer: answer(facts, launch),
             pid_file: launch.pid_file,
             work_dir,
@@ -114,13 +114,15 @@ fn recent_term(facts: &Facts, launch: &Launch, kill_window: Duration) -> Option<
 }
 
 fn answer<'a>(facts: &'a Facts, launch: &Launch) -> Option<&'a Answer> {
-    let manager = launch.home.node_manager(facts)?;
+    let manager = launch.context.node_manager(facts)?;
     let answer = manager.answers.get(&launch.id)?;
     // Some other NodeManager would not know the id either. The port that the launch was given settles which this is.
     let is_at_launchs_port =
         || launch.env(facts).and_then(|env| env.http_port).is_some_and(|port| manager.rest == Rest::Answering { port });
-    (matches!(launch.home.keeper, Keeper::Known(_)) || *answer != Answer::NotFound || is_at_launchs_port())
-        .then_some(answer)
+    (matches!(launch.context.owning_manager, OwningNodeManager::Known(_))
+        || *answer != Answer::NotFound
+        || is_at_launchs_port())
+    .then_some(answer)
 }
 
 /// It has not got as far as both its own session and its pid file.
@@ -132,7 +134,7 @@ fn is_starting(facts: &Facts, launch: &Launch) -> bool {
     let awaits_pid_file = launch.runtime(facts).is_some_and(Runtime::is_sandbox)
         && launch.pid_file != PidFileSays::ThisLaunch
         && launch
-            .home
+            .context
             .folder_changed(facts, launch.id)
             .is_some_and(|changed| changed < facts.time_of(leader.start) + CLOCK_SLACK);
     leader.kind().is_before_launch() || awaits_pid_file || (!leader.leads_session() && !has_run_launch_script(leader))

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::guard::{Guard, Job, Resource};
 use super::proc_dir::ProcDir;
+use super::timed_reader::{Job, Resource, TimedReader};
 use super::{shutdown, sockets};
-use crate::facts::{Closeup, Closeups};
+use crate::facts::{ProcessDetail, ProcessDetails};
 use crate::ids::Identity;
 use crate::text::{Text, mask};
 
@@ -18,7 +18,7 @@ const MOST_THREADS: u32 = 128;
 struct Subject(Identity);
 
 impl Job for Subject {
-    type Output = Option<Closeup>;
+    type Output = Option<ProcessDetail>;
 
     fn resource(&self) -> Resource {
         Resource::Process(self.0.pid)
@@ -26,8 +26,8 @@ impl Job for Subject {
 }
 
 /// Leaves out any that has exited or cannot be read.
-pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], guard: &Guard) -> Closeups {
-    let results = guard.run(subjects.iter().copied().map(Subject).collect(), move |subject, buffer| {
+pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], timed: &TimedReader) -> ProcessDetails {
+    let results = timed.run(subjects.iter().copied().map(Subject).collect(), move |subject, buffer| {
         let (process, task) = proc.living(subject.0, buffer).ok()??;
         let command_line = proc.with_arguments(task, buffer, shown).ok()?;
         let mut ports: Vec<u16> =
@@ -37,9 +37,9 @@ pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], guard: &Guard) -> Closeup
         let in_shutdown = process.threads > 1
             && shutdown::read(&proc, task.pid, process.threads.saturating_sub(MOST_THREADS), buffer)
                 .is_some_and(|shutdown| shutdown.has_begun);
-        Some(Closeup { command_line, ports, in_shutdown })
+        Some(ProcessDetail { command_line, ports, in_shutdown })
     });
-    subjects.iter().zip(results).filter_map(|(subject, closeup)| Some((subject.pid, closeup??))).collect()
+    subjects.iter().zip(results).filter_map(|(subject, detail)| Some((subject.pid, detail??))).collect()
 }
 
 /// Masks first: a cut could separate a secret from what marks it as one.

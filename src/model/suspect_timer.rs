@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use super::standing::Standing;
+use super::launch_evidence::LaunchEvidence;
 use super::verdict::Verdict;
 use crate::assessment::{LaunchKey, Status};
 use crate::facts::Config;
@@ -22,14 +22,14 @@ enum Suspect {
 
 /// Remembers, from one assessment to the next, since when each suspect has looked the way it does.
 #[derive(Debug, Default)]
-pub struct Watch {
+pub struct SuspectTimer {
     before: FxHashMap<Suspect, Timestamp>,
     current: FxHashMap<Suspect, Timestamp>,
     undecided: Vec<Identity>,
     due: Option<Timestamp>,
 }
 
-impl Watch {
+impl SuspectTimer {
     /// The processes of the suspects that the last assessment gave the benefit of the doubt for lack of a date.
     pub fn undecided(&self) -> &[Identity] {
         &self.undecided
@@ -46,11 +46,11 @@ impl Watch {
         self.due = None;
     }
 
-    pub(super) fn temper(
+    pub(super) fn hold_back(
         &mut self,
         verdict: Verdict,
         key: LaunchKey,
-        standing: &Standing,
+        found: &LaunchEvidence,
         members: impl Iterator<Item = Identity>,
         now: Timestamp,
     ) -> Verdict {
@@ -58,8 +58,8 @@ impl Watch {
             return verdict;
         }
         let first_seen = self.first_seen(Suspect::Launch(key, verdict), now);
-        let window = standing.kill_window.unwrap_or(Config::kill_window(Config::DEFAULT_KILL_DELAY_MS));
-        let is_settled = match standing.broke_at {
+        let window = found.kill_window.unwrap_or(Config::kill_window(Config::DEFAULT_KILL_DELAY_MS));
+        let is_settled = match found.broke_at {
             // A container that keeps being relaunched keeps refreshing the dates of its leftovers.
             Some(date) => now >= date.min(first_seen) + window,
             None => self.has_had_second_look(first_seen, now, members),

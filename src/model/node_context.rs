@@ -8,8 +8,8 @@ use crate::facts::{Config, Disk, Facts, Folder, NodeManager, PidFile, Presence, 
 use crate::ids::{ContainerId, Namespace, Uid};
 
 #[derive(Clone, Debug)]
-pub struct Home {
-    pub keeper: Keeper,
+pub struct NodeContext {
+    pub owning_manager: OwningNodeManager,
     /// Who runs the NodeManager, whether or not it is running now.
     pub owner: Option<Uid>,
     pub work_disk: Option<usize>,
@@ -23,7 +23,7 @@ pub struct Home {
 
 /// The indexes are into `Facts::node_managers`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keeper {
+pub enum OwningNodeManager {
     Known(usize),
     /// It runs as the right user, but its local dirs are unknown, so it could be another NodeManager on this host.
     Presumed(usize),
@@ -31,18 +31,18 @@ pub enum Keeper {
     Down,
 }
 
-impl Keeper {
+impl OwningNodeManager {
     pub fn index(self) -> Option<usize> {
         match self {
-            Keeper::Known(index) | Keeper::Presumed(index) => Some(index),
-            Keeper::Ambiguous | Keeper::Down => None,
+            OwningNodeManager::Known(index) | OwningNodeManager::Presumed(index) => Some(index),
+            OwningNodeManager::Ambiguous | OwningNodeManager::Down => None,
         }
     }
 }
 
-impl Home {
+impl NodeContext {
     pub fn node_manager<'a>(&self, facts: &'a Facts) -> Option<&'a NodeManager> {
-        Some(&facts.node_managers[self.keeper.index()?])
+        Some(&facts.node_managers[self.owning_manager.index()?])
     }
 
     pub fn node_manager_process<'a>(&self, facts: &'a Facts) -> Option<&'a Process> {
@@ -92,7 +92,7 @@ pub fn may_keep(owner: Uid, process: &Process) -> bool {
     owner.is_system_account() || process.uid == Some(owner) || made_its_cgroup
 }
 
-/// Every local dir that `homes` may ask about, with the mount namespace to look in.
+/// Every local dir that `contexts` may ask about, with the mount namespace to look in.
 pub fn wanted_disks<'a>(facts: &'a Facts, claims: &'a [Claim]) -> Vec<(Option<Namespace>, &'a str)> {
     let mut wanted = rustc_hash::FxHashSet::default();
     let mut hosts = vec![None];
@@ -117,9 +117,9 @@ pub fn wanted_disks<'a>(facts: &'a Facts, claims: &'a [Claim]) -> Vec<(Option<Na
 }
 
 /// One for each claim.
-pub fn homes(facts: &Facts, claims: &[Claim]) -> Vec<Home> {
-    let estates = Estates::new(facts, claims);
-    claims.iter().map(|claim| estates.home(claim)).collect()
+pub fn contexts(facts: &Facts, claims: &[Claim]) -> Vec<NodeContext> {
+    let dir_sets = LocalDirIndex::new(facts, claims);
+    claims.iter().map(|claim| dir_sets.context(claim)).collect()
 }
 
 /// The NodeManager's local dirs exist, and all belong to somebody else.
@@ -142,7 +142,7 @@ fn configured_dirs(manager: &NodeManager) -> impl Iterator<Item = &str> {
 }
 
 /// What one NodeManager holds.
-struct Estate {
+struct LocalDirs {
     uid: Option<Uid>,
     mounts: Option<Namespace>,
     /// Its configured dirs, if they can be believed: it owns at least one.
@@ -151,17 +151,17 @@ struct Estate {
     owned: Vec<usize>,
 }
 
-struct Estates<'a> {
+struct LocalDirIndex<'a> {
     facts: &'a Facts,
     disks: FxHashMap<(Option<Namespace>, &'a str), usize>,
-    estates: Vec<Estate>,
+    dir_sets: Vec<LocalDirs>,
 }
 
-impl<'a> Estates<'a> {
-    fn new(facts: &'a Facts, claims: &[Claim]) -> Estates<'a> {
+impl<'a> LocalDirIndex<'a> {
+    fn new(facts: &'a Facts, claims: &[Claim]) -> LocalDirIndex<'a> {
         let disks =
             facts.disks.iter().enumerate().map(|(index, disk)| ((disk.mounts, disk.path.as_str()), index)).collect();
-        let mut this = Estates { facts, disks, estates: Vec::new() };
+        let mut this = LocalDirIndex { facts, disks, dir_sets: Vec::new() };
         for (index, manager) in facts.node_managers.iter().enumerate() {
             let (uid, mounts) = (facts.process(manager.pid).and_then(|process| process.uid), mounts_of(facts, manager));
             let owns = |&disk: &usize| uid.is_some() && facts.disks[disk].owner == uid;
@@ -172,7 +172,7 @@ impl<'a> Estates<'a> {
             owned.sort_unstable();
             owned.dedup();
             let configured = configured.iter().any(owns).then_some(configured);
-            this.estates.push(Estate { uid, mounts, configured, owned });
+            this.dir_sets.push(LocalDirs { uid, mounts, configured, owned });
         }
         this
     }
@@ -188,77 +188,88 @@ impl<'a> Estates<'a> {
         // One that belongs to root, in the image of a job that is not root, is only a mount point.
         let is_root = self.facts.processes[claim.process].uid == Some(Uid::ROOT);
         let is_real = |&disk: &usize| claim.mounts.is_none() || is_root || owner(disk) != Some(Uid::ROOT);
-        let elsewhere =
-            self.estates.iter().map(|estate| estate.mounts).chain([None]).filter_map(|mounts| self.disk(mounts, path));
+        let elsewhere = self
+            .dir_sets
+            .iter()
+            .map(|dir_set| dir_set.mounts)
+            .chain([None])
+            .filter_map(|mounts| self.disk(mounts, path));
         self.disk(claim.mounts, path).filter(is_real).into_iter().chain(elsewhere).find(|&disk| owner(disk).is_some())
     }
 
-    fn keeper_of(&self, claim: &Claim, work_disk: Option<&Disk>) -> Keeper {
+    fn owning_manager_of(&self, claim: &Claim, work_disk: Option<&Disk>) -> OwningNodeManager {
         let disks = &self.facts.disks;
-        let is_owner = |estate: &Estate| work_disk.is_none_or(|disk| estate.uid == disk.owner);
-        if let Some(parent) = claim.parent_node_manager.filter(|&parent| is_owner(&self.estates[parent])) {
-            return Keeper::Known(parent);
+        let is_owner = |dir_set: &LocalDirs| work_disk.is_none_or(|disk| dir_set.uid == disk.owner);
+        if let Some(parent) = claim.parent_node_manager.filter(|&parent| is_owner(&self.dir_sets[parent])) {
+            return OwningNodeManager::Known(parent);
         }
         if let Some(disk) = work_disk {
-            return self.keeper(|estate| estate.owned.iter().any(|&owned| disks[owned].inode == disk.inode), is_owner);
+            return self.owning_manager(
+                |dir_set| dir_set.owned.iter().any(|&owned| disks[owned].inode == disk.inode),
+                is_owner,
+            );
         }
         let may_keep =
-            |estate: &Estate| estate.uid.is_some_and(|uid| may_keep(uid, &self.facts.processes[claim.process]));
+            |dir_set: &LocalDirs| dir_set.uid.is_some_and(|uid| may_keep(uid, &self.facts.processes[claim.process]));
         // A dir that cannot be read can still be one of a NodeManager's by name.
-        let fits = |estate: &Estate| match &claim.work_disk {
-            Some(path) => estate.configured.iter().flatten().any(|&disk| disks[disk].path == *path),
-            None => !estate.owned.is_empty(),
+        let fits = |dir_set: &LocalDirs| match &claim.work_disk {
+            Some(path) => dir_set.configured.iter().flatten().any(|&disk| disks[disk].path == *path),
+            None => !dir_set.owned.is_empty(),
         };
-        self.keeper(|estate| may_keep(estate) && fits(estate), may_keep)
+        self.owning_manager(|dir_set| may_keep(dir_set) && fits(dir_set), may_keep)
     }
 
-    fn home(&self, claim: &Claim) -> Home {
+    fn context(&self, claim: &Claim) -> NodeContext {
         let disks = &self.facts.disks;
         let work_disk = self.work_disk(claim);
         let disk_owner = work_disk.and_then(|disk| disks[disk].owner);
-        let keeper = self.keeper_of(claim, work_disk.map(|disk| &disks[disk]));
-        let estate = keeper.index().map(|index| &self.estates[index]);
-        let owner = disk_owner.or(estate.and_then(|estate| estate.uid));
+        let owning_manager = self.owning_manager_of(claim, work_disk.map(|disk| &disks[disk]));
+        let dir_set = owning_manager.index().map(|index| &self.dir_sets[index]);
+        let owner = disk_owner.or(dir_set.and_then(|dir_set| dir_set.uid));
         let mounts =
-            work_disk.map(|disk| disks[disk].mounts).or(estate.map(|estate| estate.mounts)).unwrap_or(claim.mounts);
+            work_disk.map(|disk| disks[disk].mounts).or(dir_set.map(|dir_set| dir_set.mounts)).unwrap_or(claim.mounts);
 
         // The launch's own list leaves out disks that had already failed. A job can add to it, but what it adds counts
         // only where the NodeManager's user owns `nmPrivate`.
         let listed = claim.env(self.facts).map(|env| &env.local_dirs).filter(|dirs| !dirs.is_empty());
         let own_disks: Option<Vec<usize>> = match listed {
             Some(dirs) => dirs.iter().map(|path| self.disk(mounts, path)).collect(),
-            None => estate.and_then(|estate| estate.configured.clone()),
+            None => dir_set.and_then(|dir_set| dir_set.configured.clone()),
         };
         let is_usable =
             |&disk: &usize| owner.is_some() && disks[disk].owner == owner && disks[disk].private == Presence::Present;
         let mut searched: Vec<usize> = (claim.local_dirs(self.facts).filter_map(|path| self.disk(mounts, path)))
-            .chain(estate.iter().flat_map(|estate| &estate.owned).copied())
+            .chain(dir_set.iter().flat_map(|dir_set| &dir_set.owned).copied())
             .filter(is_usable)
             .collect();
         searched.sort_unstable();
         searched.dedup();
 
         let pid_namespace =
-            match keeper.index().and_then(|index| self.facts.process(self.facts.node_managers[index].pid)) {
+            match owning_manager.index().and_then(|index| self.facts.process(self.facts.node_managers[index].pid)) {
                 Some(manager) => manager.pid_namespace(),
                 None => self.facts.processes[claim.process].pid_namespace().filter(|_| mounts == claim.mounts),
             };
         let own_disks = own_disks.filter(|own| own.iter().all(is_usable));
-        Home { keeper, owner, work_disk, disks: searched, own_disks, pid_namespace }
+        NodeContext { owning_manager, owner, work_disk, disks: searched, own_disks, pid_namespace }
     }
 
-    fn keeper(&self, holds: impl Fn(&Estate) -> bool, could_hold: impl Fn(&Estate) -> bool) -> Keeper {
-        let those = |test: &dyn Fn(&Estate) -> bool| -> Vec<usize> {
-            (0..self.estates.len()).filter(|&index| test(&self.estates[index])).collect()
+    fn owning_manager(
+        &self,
+        holds: impl Fn(&LocalDirs) -> bool,
+        could_hold: impl Fn(&LocalDirs) -> bool,
+    ) -> OwningNodeManager {
+        let those = |test: &dyn Fn(&LocalDirs) -> bool| -> Vec<usize> {
+            (0..self.dir_sets.len()).filter(|&index| test(&self.dir_sets[index])).collect()
         };
         match those(&holds)[..] {
-            [index] => Keeper::Known(index),
-            [] => match those(&|estate| estate.configured.is_none() && could_hold(estate))[..] {
-                [index] => Keeper::Presumed(index),
-                [] => Keeper::Down,
-                _ => Keeper::Ambiguous,
+            [index] => OwningNodeManager::Known(index),
+            [] => match those(&|dir_set| dir_set.configured.is_none() && could_hold(dir_set))[..] {
+                [index] => OwningNodeManager::Presumed(index),
+                [] => OwningNodeManager::Down,
+                _ => OwningNodeManager::Ambiguous,
             },
-            _ => Keeper::Ambiguous,
+            _ => OwningNodeManager::Ambiguous,
         }
     }
 }

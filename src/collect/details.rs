@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::io::{Errno, Result};
 
 use super::mounts::Mounts;
-use super::proc_dir::{LARGEST_FILE, ProcDir, Task, means_gone, read_up_to, split_arguments};
+use super::proc_dir::{LARGEST_FILE, ProcDir, Task, means_gone, read_up_to, split_arguments, status_fields};
 use super::shutdown::{self, Shutdown};
 use super::{cgroups, disks, environment};
 use crate::facts::command::{EXECUTOR, is_executor_name, is_shell};
@@ -150,7 +150,7 @@ impl Reader {
             (pids.is_some() || may_be_executor).then(|| errors.keep(self.proc.read(task, "status", buffer))).flatten()
         {
             let status = String::from_utf8_lossy(status);
-            let fields = |key| status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or("").split_whitespace();
+            let fields = |key| status_fields(&status, key);
             let innermost = |key| fields(key).last().and_then(Pid::parse);
             traces.real_root = fields("Uid:").next() == Some("0");
             // Kernels before 4.1 do not list these, and then nothing in that namespace can be translated.

@@ -37,7 +37,8 @@ pub struct Lookup {
 
 impl Location {
     fn open(&self) -> Result<OwnedFd, Errno> {
-        let path = Root(self.root.clone()).resolve(Path::new(&self.path));
+        let root = Root::open(self.root.as_deref()).map_err(|_| Errno::ACCESS)?;
+        let path = root.resolve(Path::new(&self.path));
         rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
     }
 

@@ -11,6 +11,7 @@ pub mod process_detail;
 pub mod process_table;
 mod read_failure;
 pub mod rest;
+pub mod rights;
 mod root;
 mod shutdown;
 mod sockets;

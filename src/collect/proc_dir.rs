@@ -222,3 +222,8 @@ pub fn split_arguments<T>(bytes: &[u8], with: impl FnOnce(&[&str]) -> T) -> T {
 pub fn signal_bit(signal: Signal) -> u64 {
     1 << (signal.as_raw() - 1)
 }
+
+/// The values on one line of a `status` file. `key` includes its colon.
+pub fn status_fields<'a>(status: &'a str, key: &str) -> std::str::SplitWhitespace<'a> {
+    status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or("").split_whitespace()
+}

@@ -1,13 +1,24 @@
 //! Paths that belong to another mount namespace, such as those of a NodeManager inside an image.
 
 use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{Mode, OFlags};
 
 /// Our own root, or some `/proc/PID/root`.
 #[derive(Clone, Debug, Default)]
-pub struct Root(pub Option<PathBuf>);
+pub struct Root(Option<Arc<OwnedFd>>);
 
 impl Root {
+    /// It is opened now, because a thread that has given up root's rights may not follow such a link.
+    pub fn open(link: Option<&Path>) -> io::Result<Root> {
+        let open = |link| rustix::fs::open(link, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+        Ok(Root(link.map(open).transpose()?.map(Arc::new)))
+    }
+
     /// The path by which we reach what that namespace calls `path`.
     ///
     /// The kernel would follow an absolute link (`/etc/hadoop/conf` is usually one) from our root rather than theirs.
@@ -15,6 +26,7 @@ impl Root {
     pub fn resolve(&self, path: &Path) -> PathBuf {
         const MOST_LINKS: usize = 40;
         let Some(root) = &self.0 else { return path.to_owned() };
+        let root = PathBuf::from(format!("/proc/self/fd/{}", root.as_raw_fd()));
         let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
         let (mut resolved, mut pending, mut links) = (PathBuf::new(), reversed(path), 0);
         while let Some(part) = pending.pop() {

@@ -11,6 +11,7 @@ pub use properties::Properties;
 
 use super::environment;
 use super::proc_dir::{ProcDir, Task};
+use super::rights::{Account, as_account};
 use super::root::Root;
 use super::timed_reader::{Job, Resource, TimedReader};
 use crate::facts::Config;
@@ -44,9 +45,14 @@ pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, timed: &TimedReader) -> 
             environment::variables(environ).map(|(name, value)| (text(name), text(value))).collect()
         });
         let cwd = proc.link(&request.task.path("cwd")).unwrap_or_default();
-        let root = Root(request.in_other_mounts.then(|| proc.path_of(request.task, "root")));
+        let root = Root::open(request.in_other_mounts.then(|| proc.path_of(request.task, "root")).as_deref())
+            .map_err(|error| format!("its root folder: {error}"))?;
+        let account = Account::of(&proc, request.task, buffer).map_err(|error| format!("its account: {error}"))?;
         let resolve = |arguments: &[&str]| {
-            resolve(request, JvmArguments::split(arguments.get(1..).unwrap_or_default()), environ, root, cwd.as_ref())
+            let jvm = JvmArguments::split(arguments.get(1..).unwrap_or_default());
+            // Anyone can run this main class, and its arguments choose the files and the keys that reach the report.
+            as_account(&account, || resolve(request, jvm, environ, root, cwd.as_ref()))
+                .map_err(|error| format!("its account's rights cannot be taken on: {error}"))?
         };
         proc.with_arguments(request.task, buffer, resolve).map_err(|error| format!("its arguments: {error}"))?
     });

@@ -19,13 +19,15 @@ pub struct Properties {
     finals: HashSet<String>,
     system: HashMap<String, String>,
     environ: HashMap<String, String>,
+    /// How much has been read for it, so that no number of files can add up to more than one may hold.
+    pub bytes_read: usize,
 }
 
 impl Properties {
     /// With the NodeManager's JVM system properties and its environment.
     pub fn new(system: HashMap<String, String>, environ: HashMap<String, String>) -> Properties {
         let values = DEFAULTS.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
-        Properties { values, finals: HashSet::new(), system, environ }
+        Properties { values, finals: HashSet::new(), system, environ, bytes_read: 0 }
     }
 
     /// A property from a file.

@@ -159,3 +159,21 @@ fn absurd_nesting_does_not_overflow_the_stack() {
     let outcome = from_site(nested).map(|config| config.kill_delay_ms);
     assert!(outcome == Ok(Some(9)) || outcome.is_err_and(|error| error.contains("yarn-site.xml: ")));
 }
+
+#[test]
+fn entities_are_replaced_within_a_bound() {
+    let with_entities = |declarations: &str, value: &str| {
+        from_site(format!(
+            "<!DOCTYPE configuration [{declarations}]><configuration>{}</configuration>",
+            property(DIRS, value)
+        ))
+    };
+    assert_eq!(
+        with_entities("<!ENTITY data '/data'>", "&data;/1,&data;/2").unwrap().local_dirs,
+        ["/data/1", "/data/2"]
+    );
+    let large = format!("<!ENTITY a '{}'>", "x".repeat(200_000));
+    assert!(with_entities(&large, &"&a;".repeat(500)).unwrap_err().contains("over 4 MiB"));
+    let nested = format!("<!ENTITY a '{}'><!ENTITY b '{}'>", "x".repeat(9_000), "&a;".repeat(200));
+    assert!(with_entities(&nested, &"&b;".repeat(200)).unwrap_err().contains("over 4 MiB"));
+}

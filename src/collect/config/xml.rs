@@ -13,6 +13,9 @@ use crate::collect::root::Root;
 const LARGEST_FILE: u64 = 4 << 20;
 /// For one file with all that it includes, which also ends a loop.
 const MOST_INCLUDES: usize = 64;
+const MOST_ENTITIES: usize = 64;
+/// A property takes about a dozen, and Hadoop has some two thousand properties.
+const MOST_NODES: u32 = 100_000;
 
 pub struct Files {
     pub root: Root,
@@ -39,7 +42,11 @@ impl Files {
     fn load_file(&self, path: &Path, properties: &mut Properties, includes: &mut usize) -> Result<(), String> {
         let bytes = self.bytes(path).map_err(|error| problem(path, error))?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+        properties.bytes_read = properties.bytes_read.saturating_add(expanded_size(&text));
+        if properties.bytes_read > LARGEST_FILE as usize {
+            return Err(problem(path, "with its entities and the other files, the configuration is over 4 MiB"));
+        }
+        let options = ParsingOptions { allow_dtd: true, nodes_limit: MOST_NODES, ..ParsingOptions::default() };
         let document = Document::parse_with_options(&text, options).map_err(|error| problem(path, error))?;
         let mut pending = vec![document.root_element()];
         while let Some(node) = pending.pop() {
@@ -96,6 +103,20 @@ impl Files {
         file.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// The most that the text can grow to once its entities are replaced. Entities that use entities have no such bound.
+fn expanded_size(text: &str) -> usize {
+    let mut longest = 0;
+    for (count, (at, _)) in text.match_indices("<!ENTITY").enumerate() {
+        let quoted = text[at..].trim_start_matches(|c| c != '"' && c != '\'');
+        let value = quoted.chars().next().and_then(|quote| quoted[1..].split(quote).next()).unwrap_or("");
+        if value.contains('&') || count == MOST_ENTITIES {
+            return usize::MAX;
+        }
+        longest = longest.max(value.len());
+    }
+    text.len() + longest * text.matches('&').count()
 }
 
 /// A property's parts can be elements or attributes, and a comment can split an element's text.

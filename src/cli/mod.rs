@@ -46,7 +46,7 @@ pub struct Cli {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 
-    /// Open the UI with no way to send a signal
+    /// Send no signal, and read or write no file that an option names
     #[arg(long)]
     pub readonly: bool,
 
@@ -59,7 +59,7 @@ pub struct Cli {
     pub from: Vec<PathBuf>,
 
     /// Read yarn-site.xml from DIR instead of the NodeManager's class path
-    #[arg(long, global = true, value_name = "DIR", value_parser = conf_dir, value_hint = ValueHint::DirPath)]
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub conf_dir: Option<PathBuf>,
 
     /// The longest that one scan may take; what it did not reach is a gap in the coverage
@@ -138,12 +138,22 @@ impl Cli {
                 Some("saved reports are read-only: kill cannot be used with --from")
             }
             Some(Command::Kill(_)) if self.readonly => Some("kill cannot be used with --readonly"),
+            // A sudo rule that ends in `--readonly *` must not lend root's rights over files.
+            _ if self.readonly && (self.output.is_some() || !self.from.is_empty() || self.conf_dir.is_some()) => {
+                Some("--output, --from and --conf-dir cannot be used with --readonly")
+            }
             Some(_) if self.grace.is_some() => Some("before a subcommand, --grace has no effect; put it after kill"),
             Some(_) if self.report_format().is_some() => {
                 Some("--report, --format and --output cannot be used with a subcommand")
             }
             _ => None,
         }
+    }
+
+    /// Checked after the conflicts, so that `--readonly` does not even tell whether a file exists.
+    pub fn bad_conf_dir(&self) -> Option<String> {
+        let file = self.conf_dir.as_ref()?.join(SITE_FILE);
+        file.metadata().err().map(|error| format!("--conf-dir: {}: {error}", file.display()))
     }
 
     /// `None` if no report was asked for.
@@ -156,13 +166,12 @@ impl Cli {
     }
 
     pub fn scan_options(&self, checks: scan::LivenessChecks) -> scan::Options {
-        scan::Options { conf_dir: self.conf_dir.clone(), timeout: self.timeout, checks }
+        scan::Options {
+            conf_dir: self.conf_dir.as_ref().and_then(|dir| std::path::absolute(dir).ok()),
+            timeout: self.timeout,
+            checks,
+        }
     }
-}
-
-fn conf_dir(text: &str) -> Result<PathBuf, String> {
-    let dir = std::path::absolute(text).map_err(|error| error.to_string())?;
-    dir.join(SITE_FILE).metadata().map(|_| dir).map_err(|error| format!("{SITE_FILE} in it: {error}"))
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {

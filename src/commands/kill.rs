@@ -6,11 +6,13 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
 use serde::Serialize;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::{Outcome, console};
 use crate::cli::{Cli, KillArgs};
+use crate::collect::proc_dir::signal_bit;
 use crate::exit::Exit;
 use crate::kill::plan::Plan;
 use crate::kill::select::{self, Limits, Selection};
@@ -53,7 +55,7 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
 
     // From here on, being told to stop must leave a record of what was and was not done.
     let controls = Controls::default();
-    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
+    for signal in [SIGINT, SIGTERM, SIGQUIT].into_iter().chain((!runs_under_nohup()).then_some(SIGHUP)) {
         signal_hook::flag::register(signal, controls.interrupt.clone())?;
     }
     while wait.is_some_and(|wait| scanned.elapsed() < wait) && !controls.interrupt.load(Relaxed) {
@@ -67,6 +69,11 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
         Phase::Killing => output.say(&["Sending KILL to what is left.".to_owned()]),
     })?;
     output.conclude(&plan, summary::outcome(&plan, notes_shown), plan.succeeded())
+}
+
+fn runs_under_nohup() -> bool {
+    let stat = procfs::process::Process::myself().and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.sigignore & signal_bit(Signal::HUP) != 0)
 }
 
 /// Before any signal: a dump that cannot be saved cannot be taken again.

@@ -21,9 +21,11 @@ use crate::tui;
 type Outcome = Result<Exit, Box<dyn Error>>;
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> Exit {
-    let parsed = Cli::try_parse_from(arguments).and_then(|cli| match cli.conflict() {
-        Some(conflict) => Err(Cli::command().error(ErrorKind::ArgumentConflict, conflict)),
-        None => Ok(cli),
+    let parsed = Cli::try_parse_from(arguments).and_then(|cli| {
+        match cli.conflict().map(str::to_owned).or_else(|| cli.bad_conf_dir()) {
+            Some(problem) => Err(Cli::command().error(ErrorKind::ArgumentConflict, problem)),
+            None => Ok(cli),
+        }
     });
     match parsed {
         Ok(cli) => dispatch(&cli).unwrap_or_else(|error| {
@@ -62,6 +64,5 @@ fn user_interface(cli: &Cli) -> Outcome {
     let (journal, result) = tui::run(source);
     // The alternate screen takes the outcomes with it, and the operator needs them for the ticket.
     console::print_lines(&journal);
-    result?;
-    Ok(Exit::Success)
+    Ok(Exit::success_if(result?))
 }

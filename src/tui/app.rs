@@ -101,6 +101,8 @@ pub struct App {
     pub(super) notice: Option<String>,
     /// Printed on exit.
     pub journal: Vec<String>,
+    /// The last kill left something alive, which the exit code has to say.
+    pub kill_failed: bool,
 }
 
 impl App {
@@ -122,6 +124,7 @@ impl App {
             kill: None,
             notice: None,
             journal: Vec::new(),
+            kill_failed: false,
         }
     }
 

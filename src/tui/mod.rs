@@ -31,8 +31,9 @@ pub enum Source {
     Saved(Vec<Report>),
 }
 
-/// Also returns the lines to print once the screen is restored: what each kill and thread dump did.
-pub fn run(source: Source) -> (Vec<String>, Result<(), Box<dyn Error>>) {
+/// Returns the lines to print once the screen is restored, which say what each kill and thread dump did, and whether
+/// the last kill, if there was one, ended all that it set out to.
+pub fn run(source: Source) -> (Vec<String>, Result<bool, Box<dyn Error>>) {
     let theme = Theme::from_environment();
     let (mut app, options) = match source {
         Source::Host { options, readonly: true, .. } => (App::new(Powers::Look, theme), Some(options)),
@@ -40,7 +41,7 @@ pub fn run(source: Source) -> (Vec<String>, Result<(), Box<dyn Error>>) {
         Source::Saved(reports) => (App::of_saved(reports, theme), None),
     };
     let result = drive(&mut app, options);
-    (app.journal, result)
+    (app.journal, result.map(|()| !app.kill_failed))
 }
 
 fn drive(app: &mut App, options: Option<scan::Options>) -> Result<(), Box<dyn Error>> {

@@ -51,6 +51,7 @@ fn react(app: &mut App, message: Message) -> Option<Effect> {
         Message::Killing(phase) => app.kill.as_mut()?.phase = phase,
         Message::Killed(result) => {
             let kill = app.kill.take()?;
+            app.kill_failed = !result.as_ref().is_ok_and(|plan| plan.succeeded());
             let lines = result.map_or_else(
                 |error| vec![format!("Nothing was signalled: {error}")],
                 |plan| summary::outcome(&plan, kill.notes_shown),

@@ -146,7 +146,7 @@ fn quitting_during_a_kill_says_what_was_done(sandbox: &Sandbox) {
     terminal.press("x", "y goes on");
     terminal.press("y", "KILL in");
     terminal.press("\x03", "TERM but no KILL");
-    assert!(terminal.exit_code() == 0 && is_alive(orphan.jvm) && log.take()[1].contains("result=interrupted"));
+    assert!(terminal.exit_code() == 1 && is_alive(orphan.jvm) && log.take()[1].contains("result=interrupted"));
 }
 
 fn readonly_has_no_actions(sandbox: &Sandbox) {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::plan::Entry;
 use crate::collect::timed_reader::TimedReader;
 use crate::collect::users::Users;
-use crate::ids::{Pid, Uid};
-use crate::text::{Text, human};
+use crate::ids::{ContainerId, Pgid, Pid, Uid};
+use crate::text::Text;
 
 const SOCKET: &str = "/dev/log";
 /// Facility `daemon`, level `notice`.
@@ -43,9 +43,16 @@ impl Audit {
         let reason = entry.reason.map(|reason| format!(" reason={reason}")).unwrap_or_default();
         let submitter = value(entry.user.as_deref().unwrap_or("?"));
         let why = format!("status={}{reason} yarn_control={} submitter={submitter}", entry.status, entry.yarn_control);
-        let groups = human::list(&entry.groups).replace(' ', "");
-        let pids = entry.processes.iter().map(|victim| victim.pid.to_string());
-        self.log("kill", entry, &format!("{why} grace_ms={} groups={groups} pids=", grace.as_millis()), pids.collect());
+        // Each group is logged beside its members, so that no number of them makes a message too long.
+        for victims in entry.processes.chunks(PIDS_PER_MESSAGE) {
+            let is_here = |group: &&Pgid| victims.iter().any(|victim| victim.pgid == **group);
+            let (groups, pids) = (joined(entry.groups.iter().filter(is_here)), joined(victims.iter().map(|it| it.pid)));
+            self.log("kill", entry.id, &format!("{why} grace_ms={} groups={groups} pids={pids}", grace.as_millis()));
+        }
+    }
+
+    pub fn thread_dump(&mut self, id: ContainerId, jvm: Pid) {
+        self.log("thread_dump", id, &format!("signal=QUIT pids={jvm}"));
     }
 
     pub fn after(&mut self, entry: &Entry, interrupted: bool) {
@@ -54,8 +61,10 @@ impl Audit {
             (false, true) => "interrupted",
             (false, false) => "survivors",
         };
-        let outcomes = entry.processes.iter().map(|victim| format!("{}:{}", victim.pid, victim.outcome));
-        self.log("outcome", entry, &format!("result={result} pids="), outcomes.collect());
+        for victims in entry.processes.chunks(PIDS_PER_MESSAGE) {
+            let outcomes = joined(victims.iter().map(|victim| format!("{}:{}", victim.pid, victim.outcome)));
+            self.log("outcome", entry.id, &format!("result={result} pids={outcomes}"));
+        }
     }
 
     /// What to tell the operator if the record is not whole.
@@ -64,17 +73,19 @@ impl Audit {
         Some(format!("This kill could not be recorded in the system log: {SOCKET}: {error}").into())
     }
 
-    fn log(&mut self, event: &str, entry: &Entry, fields: &str, pids: Vec<String>) {
+    fn log(&mut self, event: &str, id: ContainerId, fields: &str) {
         self.has_entries = true;
-        for pids in pids.chunks(PIDS_PER_MESSAGE) {
-            let Ok(socket) = &self.socket else { return };
-            let (own, who, id) = (Pid::of_this_process(), &self.who, entry.id);
-            let message = format!("<{PRIORITY}>yreap[{own}]: {event} {who} container={id} {fields}{}", pids.join(","));
-            if let Err(error) = socket.send(message.as_bytes()) {
-                self.socket = Err(error);
-            }
+        let Ok(socket) = &self.socket else { return };
+        let (own, who) = (Pid::of_this_process(), &self.who);
+        let message = format!("<{PRIORITY}>yreap[{own}]: {event} {who} container={id} {fields}");
+        if let Err(error) = socket.send(message.as_bytes()) {
+            self.socket = Err(error);
         }
     }
+}
+
+fn joined<T: ToString>(items: impl Iterator<Item = T>) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(",")
 }
 
 /// A name that cannot pass for more fields.

@@ -12,6 +12,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::signal;
 use crate::collect::proc_dir::{ProcDir, Task, signal_bit};
 use crate::collect::timed_reader::{Job, Resource, TimedReader};
@@ -53,12 +54,14 @@ pub fn take(proc: &Arc<ProcDir>, jvms: &[(ContainerId, Identity)], folder: &Path
     let reader = proc.clone();
     let outputs = timed
         .run(jvms.iter().map(|&(_, jvm)| Jvm(jvm)).collect(), move |jvm, buffer| Output::of(&reader, jvm.0, buffer));
-    let ask = |output: Option<io::Result<Output>>| {
+    let mut audit = Audit::open();
+    let ask = |(&(id, jvm), output): (&(ContainerId, Identity), Option<io::Result<Output>>)| {
         let output = output.ok_or_else(stalled)??;
+        audit.thread_dump(id, jvm.pid);
         signal::to_process(proc, output.jvm, Signal::QUIT)?;
         Ok(output)
     };
-    let outputs: Vec<io::Result<Output>> = outputs.into_iter().map(ask).collect();
+    let outputs: Vec<io::Result<Output>> = jvms.iter().zip(outputs).map(ask).collect();
     let deadline = Instant::now() + TIME_LIMIT;
 
     let collect = |(&(id, jvm), output): (&(ContainerId, Identity), io::Result<Output>)| {

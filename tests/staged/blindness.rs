@@ -19,6 +19,7 @@ lab::cases![
     an_unmounted_disk,
     a_stalled_local_dir,
     processes_whose_files_block,
+    a_read_that_never_returns,
     no_time_for_a_second_look,
     without_proc,
 ];
@@ -170,6 +171,17 @@ fn processes_whose_files_block(sandbox: &Sandbox) {
     );
     assert_eq!(report.gaps(), ["process_blocked"]);
     assert!(sandbox.yreap("--report --timeout 300ms").report().gaps().contains(&"process_blocked"));
+}
+
+fn a_read_that_never_returns(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let mut scan = None;
+    let _device = sandbox.stall_for_good(worker.site.local_dir(0).as_ref(), || {
+        scan = sandbox.yreap_as(Account::ROOT, "--report").spawn().ok();
+    });
+    // This returns only once standard output is closed.
+    let printed = std::io::read_to_string(scan.unwrap().stdout.unwrap()).unwrap();
+    assert!(printed.contains("/run/yarn/disk0 does not respond"), "{printed}");
 }
 
 fn no_time_for_a_second_look(sandbox: &Sandbox) {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use lab::faults::{CgroupVersion, without_pidfd};
 use lab::process::{self, Signal, is_alive, shell, stat, wait_until};
+use lab::sandbox::YREAP;
 use lab::worker::outlast_kill_window;
 use lab::yreap::{Run, evidence, items};
 use lab::{Account, Executor, Job, Sandbox, Site, Worker};
@@ -23,8 +24,11 @@ lab::cases![
     a_pid_and_a_group_reused_during_the_grace,
     a_process_that_kill_cannot_end,
     an_interrupt_during_the_grace,
+    a_hang_up_under_nohup,
+    a_terminal_dropped_during_a_kill,
     two_kills_at_once,
     every_kill_is_recorded,
+    every_group_and_thread_dump_is_recorded,
 ];
 
 fn outcomes(run: &Run) -> Vec<String> {
@@ -206,6 +210,30 @@ fn an_interrupt_during_the_grace(sandbox: &Sandbox) {
     assert!(evidence(sandbox.report().of(orphan.jvm)).contains(&"stuck_in_shutdown"));
 }
 
+fn a_hang_up_under_nohup(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let orphan = worker.orphan(Job::new(1, 1).acting("term=block"));
+    outlast_kill_window();
+    let mut nohup = process::command("nohup", Account::ROOT);
+    let kill = nohup.args([YREAP, "kill", "--orphans", "--yes", "--grace", "2s"]).spawn().unwrap();
+    wait_for_term(orphan.jvm);
+    sandbox.signal(kill.id() as i32, Signal::HUP);
+    Run::finish(kill).exits(0);
+    assert!(!is_alive(orphan.jvm));
+}
+
+fn a_terminal_dropped_during_a_kill(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let orphan = worker.orphan(Job::new(1, 1).acting("term=block"));
+    outlast_kill_window();
+    let mut terminal = sandbox.ui("");
+    terminal.press("x", "TERM");
+    terminal.send("y");
+    wait_for_term(orphan.jvm);
+    sandbox.signal(terminal.pid(), Signal::HUP);
+    assert!(terminal.exit_code() == 1 && is_alive(orphan.jvm));
+}
+
 fn two_kills_at_once(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
     let neighbour = worker.launch(Job::new(1, 1));
@@ -240,4 +268,17 @@ fn every_kill_is_recorded(sandbox: &Sandbox) {
     assert_eq!(log.take(), [format!("{tag} kill {common} {why} grace_ms=2000 groups={group} pids={jvm}")]);
     Run::finish(kill).exits(0);
     assert_eq!(log.take(), [format!("{tag} outcome {common} result=ended pids={jvm}:killed")]);
+}
+
+fn every_group_and_thread_dump_is_recorded(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    let job = Job::new(1, 1).acting("term=ignore quit=1");
+    let orphan = worker.orphan((0..11).fold(job, |job, tag| job.helper(&tag.to_string(), "{} &", "group=own")));
+    outlast_kill_window();
+    let log = sandbox.system_log();
+    sandbox.yreap("kill --orphans --yes --grace 0 --thread-dump /run/lab/dumps").exits(0);
+    let lines = log.take();
+    let groups = lines[0].split(' ').find_map(|field| field.strip_prefix("groups=")).unwrap();
+    assert_eq!(groups.split(',').filter_map(|group| group.parse::<i32>().ok()).count(), 12);
+    assert!(lines[1].ends_with(&format!("container={} signal=QUIT pids={}", orphan.id, orphan.jvm)), "{lines:?}");
 }

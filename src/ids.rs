@@ -62,11 +62,6 @@ impl Pid {
 
 impl Uid {
     pub const ROOT: Uid = Uid(0);
-
-    /// Below `UID_MIN`: made by a package or an administrator, never a tenant's login.
-    pub fn is_system_account(self) -> bool {
-        self.0 < 1000
-    }
 }
 
 /// One process for all time: a pid alone is reused.
@@ -74,6 +69,17 @@ impl Uid {
 pub struct Identity {
     pub pid: Pid,
     pub start: StartMs,
+}
+
+/// Tells one launch from every other, from scan to scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LaunchKey {
+    pub id: ContainerId,
+    /// Who runs its NodeManager. Anyone can start a process that claims the same id and session.
+    pub owner: Option<Uid>,
+    pub session: Option<Pid>,
+    /// The wrapper, until there is a session.
+    pub lone_wrapper: Option<Pid>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,6 @@
 //! One word for the state of a whole host.
 
-use super::Report;
+use super::{Container, Report};
 
 /// From worst to best. A leak that was seen outranks a scan that could not see everything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -18,7 +18,7 @@ impl Health {
             Health::Critical
         } else if !report.coverage.complete {
             Health::Unknown
-        } else if report.node_managers.is_empty() || report.containers.iter().any(|it| it.status.needs_attention()) {
+        } else if !report.node_managers_are_up() || report.containers.iter().any(Container::is_problem) {
             Health::Warning
         } else {
             Health::Ok

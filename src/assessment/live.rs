@@ -3,33 +3,37 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::ids::{ContainerId, Pid, StartMs, Uid};
+use crate::ids::{LaunchKey, StartMs};
 
 /// What it takes to act on a launch.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveLaunch {
     pub key: LaunchKey,
+    pub consent: Consent,
     /// The time from `since` to the scan, before either is cut to whole seconds.
     pub broken_for: Option<Duration>,
     /// Its cgroup's folder, when no other launch can be in it.
     pub own_cgroup: Option<PathBuf>,
 }
 
-/// Tells one launch from every other, from scan to scan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct LaunchKey {
-    pub id: ContainerId,
-    /// Who runs its NodeManager. Anyone can start a process that claims the same id and session.
-    pub owner: Option<Uid>,
-    pub session: Option<Pid>,
-    /// The wrapper, until there is a session.
-    pub lone_wrapper: Option<Pid>,
+/// How much an operator has to insist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consent {
+    /// YARN has let it go, so `--orphans` takes it.
+    Unattended,
+    /// An orphan that YARN may still want, or that a running container may be using.
+    Named,
+    Forced,
+    /// Forced, and nothing shows that the processes are the container's at all.
+    ForcedWeak,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LiveProcess {
     pub start: StartMs,
     pub scope: SignalScope,
+    /// It is the wrapper or one of its tools, which clean up after the payload.
+    pub is_supervisor: bool,
 }
 
 /// How a process may be signalled.
@@ -47,4 +51,8 @@ pub enum Protection {
     NodeManager,
     #[strum(to_string = "it is yreap or one of its ancestors")]
     Observer,
+    #[strum(to_string = "it only resembles a member")]
+    WeakMatch,
+    #[strum(to_string = "it has a terminal, so it is probably a person's")]
+    Terminal,
 }

@@ -5,14 +5,17 @@
 
 mod health;
 mod live;
+mod membership;
 mod terms;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use crate::ids::LaunchKey;
 pub use health::Health;
-pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, SignalScope};
-pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Sign, Status};
+pub use live::{Consent, LiveLaunch, LiveProcess, Protection, SignalScope};
+pub use membership::{Doubt, Sign};
+pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Status};
 
 pub use crate::facts::{Gap, GapCode, Runtime};
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs, Target};
@@ -86,7 +89,7 @@ pub struct Summary {
     pub unsupervised: usize,
     pub degraded: usize,
     pub unknown: usize,
-    /// The orphans whose yarn_control is lost: those that `kill --orphans` takes.
+    /// The orphans whose yarn_control is lost and that no running container uses: those that `kill --orphans` takes.
     pub lost: usize,
     pub orphaned_rss_bytes: u64,
     /// The earliest `since` among the orphans.
@@ -112,6 +115,9 @@ pub struct Container {
     pub verdict: Text,
     pub evidence: Vec<Evidence>,
     pub remedy: Option<Text>,
+    /// The containers that YARN still holds and that one of this orphan's processes is tied to as well.
+    #[serde(default)]
+    pub in_use_by: Vec<ContainerId>,
     /// The submitter, who need not be the account that it runs as.
     pub user: Option<Text>,
     pub framework: Option<Text>,
@@ -151,6 +157,8 @@ pub struct Process {
     /// What ties it to the container.
     #[serde(rename = "match")]
     pub sign: Sign,
+    /// Why the match is weak.
+    pub doubt: Option<Doubt>,
     /// The state letter, as ps shows it.
     pub state: Text,
     /// The account it runs as.
@@ -178,6 +186,16 @@ pub struct Usage {
 impl Report {
     pub fn matching(&self, target: Target) -> impl Iterator<Item = &Container> {
         self.containers.iter().filter(move |container| container.matches(target))
+    }
+
+    pub fn verified_node_managers(&self) -> impl Iterator<Item = &NodeManager> {
+        self.node_managers.iter().filter(|manager| manager.state != NodeManagerState::Unverified)
+    }
+
+    /// There is a NodeManager, and none is frozen, silent or on its way out.
+    pub fn node_managers_are_up(&self) -> bool {
+        let mut states = self.verified_node_managers().map(|manager| manager.state).peekable();
+        states.peek().is_some() && states.all(|state| state == NodeManagerState::Running)
     }
 
     /// Orders hosts with the worst first.
@@ -219,7 +237,12 @@ impl Summary {
 
 impl Container {
     pub fn is_lost_orphan(&self) -> bool {
-        self.status == Status::Orphaned && self.yarn_control == Control::Lost
+        self.status == Status::Orphaned && self.yarn_control == Control::Lost && self.in_use_by.is_empty()
+    }
+
+    /// Someone's shell in the folder of a container that is over is listed, and is no problem.
+    pub fn is_problem(&self) -> bool {
+        self.status.needs_attention() && !self.processes.iter().all(|process| process.doubt == Some(Doubt::Visitor))
     }
 
     pub fn matches(&self, target: Target) -> bool {

@@ -1,11 +1,9 @@
 //! The report's vocabulary. Every name here is public: add to them, but never rename one.
 
-use serde::{Deserialize, Serialize};
-
 macro_rules! terms {
     ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[derive(strum::Display, strum::VariantArray)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(rename_all = "snake_case")]
@@ -13,6 +11,7 @@ macro_rules! terms {
         pub enum $name { $($(#[$variant_doc])* $variant,)* }
     )*};
 }
+pub(super) use terms;
 
 terms! {
     /// From worst to best.
@@ -51,22 +50,13 @@ terms! {
         Child,
     }
 
-    /// A `weak` match is shown, but `kill --orphans` never takes it.
-    Sign {
-        Wrapper,
-        Descent,
-        PidFile,
-        Session,
-        Environment,
-        Cgroup,
-        Weak,
-    }
-
+    /// An `unverified` one has no real wrapper and does not hold its web port. Nothing is asked of it or believed.
     NodeManagerState {
         Running,
         NotAnswering,
         ShuttingDown,
         Stopped,
+        Unverified,
     }
 
     EvidenceCode {
@@ -94,6 +84,8 @@ terms! {
         InShutdown,
         Unkillable,
         Uninterruptible,
+        InUse,
+        MemberUnreadable,
         Stopped,
     }
 }
@@ -111,6 +103,7 @@ impl NodeManagerState {
             NodeManagerState::NotAnswering => "alive but not answering",
             NodeManagerState::ShuttingDown => "shutting down or stuck in shutdown",
             NodeManagerState::Stopped => "stopped by a signal and not answering",
+            NodeManagerState::Unverified => "unverified",
         }
     }
 }

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
-use rustix::io::Errno;
+use rustc_hash::FxHashSet;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, StatVfsMountFlags};
+use rustix::io::{Errno, Result};
 
+use super::lock;
+use super::proc_dir::{ProcDir, Task, optional};
+use super::rights::{Account, as_account};
 use super::root::Root;
 use super::timed_reader::{Job, Resource, TimedReader};
 use crate::facts::place::{self, PRIVATE_DIR};
-use crate::facts::{Disk, Folder, PidFile, Presence};
+use crate::facts::{Disk, DiskIndex, Failure, FileNeed, FolderDates, PidFile, PrivateDir, Read};
 use crate::ids::{ContainerId, Namespace, Pid, Uid};
 
 /// A local dir, and the way into the mount namespace that it belongs to.
@@ -22,203 +26,164 @@ pub struct Location {
     pub path: String,
     /// `/proc/PID/root` of some process in that namespace.
     pub root: Option<PathBuf>,
-}
-
-/// What to look up of one container.
-pub struct Lookup {
-    pub id: ContainerId,
-    pub user: Option<String>,
-    /// Indexes of disks, like `work_disk`.
-    pub disks: Vec<usize>,
-    pub work_disk: Option<usize>,
-    /// Also read what can date a break, and do not stop at the first pid file.
-    pub thorough: bool,
+    /// The process that named it.
+    pub named_by: Task,
 }
 
 impl Location {
-    fn open(&self) -> Result<OwnedFd, Errno> {
-        let root = Root::open(self.root.as_deref()).map_err(|_| Errno::ACCESS)?;
-        let path = root.resolve(Path::new(&self.path));
-        rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+    fn root(&self) -> Result<Root> {
+        Root::open(self.root.as_deref()).map_err(errno)
     }
 
-    fn unread(&self) -> Disk {
-        Disk { mounts: self.mounts, path: self.path.clone(), ..Disk::default() }
+    fn open(&self, root: &Root) -> Result<OwnedFd> {
+        let path = root.resolve(Path::new(&self.path));
+        rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
     }
 }
 
 impl Job for Location {
-    type Output = Disk;
+    type Output = Result<Option<PrivateDir>>;
 
     fn resource(&self) -> Resource {
         Resource::Disk(self.mounts, self.path.clone())
     }
 }
 
-/// Each disk, and the indexes of those that did not respond.
-pub fn survey(locations: &[Location], timed: &TimedReader) -> (Vec<Disk>, Vec<usize>) {
-    let results = timed.run(locations.to_vec(), |location, _| {
-        let mut disk = location.unread();
-        // A link in its place would let anyone borrow the NodeManager's ownership for a folder of their own.
-        let found = location
-            .open()
-            .and_then(|dir| Ok((rustix::fs::statat(&dir, PRIVATE_DIR, AtFlags::SYMLINK_NOFOLLOW)?, dir)));
-        if let Some((stat, dir)) = found.ok().filter(|(stat, _)| FileType::from_raw_mode(stat.st_mode).is_dir()) {
-            (disk.owner, disk.inode) = (Some(Uid(stat.st_uid)), Some((stat.st_dev, stat.st_ino)));
-            if open_private(&dir).is_ok() {
-                disk.private = Presence::Present;
-            }
-        }
-        disk
-    });
-    let stalled = (0..results.len()).filter(|&index| results[index].is_none()).collect();
-    (
-        results.into_iter().zip(locations).map(|(disk, location)| disk.unwrap_or_else(|| location.unread())).collect(),
-        stalled,
-    )
+fn errno(error: std::io::Error) -> Errno {
+    Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }
 
-fn open_private(dir: &OwnedFd) -> Result<OwnedFd, Errno> {
-    rustix::fs::openat(
-        dir,
-        PRIVATE_DIR,
-        OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-        Mode::empty(),
-    )
+/// Each is looked at with the rights of the process that named it. Root goes on only to fixed names in what that finds.
+pub fn survey(proc: Arc<ProcDir>, locations: Vec<Location>, timed: &TimedReader) -> Vec<Read<Option<PrivateDir>>> {
+    let results = timed.run(locations, move |location, buffer| {
+        let (account, root) = (Account::of(&proc, location.named_by, buffer).map_err(errno)?, location.root()?);
+        as_account(&account, || optional(private_dir(location, &root))).map_err(errno)?.map(Option::flatten)
+    });
+    results.into_iter().map(|result| result.map_or(Read::Failed(Failure::Blocked), Read::from)).collect()
+}
+
+fn private_dir(location: &Location, root: &Root) -> Result<Option<PrivateDir>> {
+    let dir = location.open(root)?;
+    // A link in its place would let anyone borrow the NodeManager's ownership for a folder of their own.
+    let (private, parent) = (stat(&dir, PRIVATE_DIR)?, rustix::fs::fstat(&dir)?);
+    let is_writable = |stat: &Stat| Mode::from_raw_mode(stat.st_mode).contains(Mode::WUSR);
+    let is_mounted_read_only = rustix::fs::fstatvfs(&dir)?.f_flag.contains(StatVfsMountFlags::RDONLY);
+    Ok(FileType::from_raw_mode(private.st_mode).is_dir().then_some(PrivateDir {
+        owner: Uid(private.st_uid),
+        parent_owner: Uid(parent.st_uid),
+        inode: (private.st_dev, private.st_ino),
+        read_only: is_mounted_read_only || !is_writable(&parent),
+    }))
 }
 
 struct Search {
-    disk: usize,
     location: Location,
-    lookups: Vec<usize>,
-}
-
-#[derive(Default)]
-struct Found {
-    folders: Vec<(ContainerId, Folder)>,
-    user_dir_owners: BTreeMap<String, Uid>,
+    needs: Vec<FileNeed>,
 }
 
 impl Job for Search {
-    type Output = Found;
+    /// A disk that holds only what was found.
+    type Output = Disk;
 
     fn resource(&self) -> Resource {
         self.location.resource()
     }
 }
 
-/// Adds what it finds to `disks`, and returns the indexes of those that did not respond.
-pub fn look_up(locations: &[Location], disks: &mut [Disk], lookups: Vec<Lookup>, timed: &TimedReader) -> Vec<usize> {
-    let mut wanted: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    for (index, lookup) in lookups.iter().enumerate() {
-        for &disk in &lookup.disks {
-            wanted.entry(disk).or_default().push(index);
-        }
+/// Adds what it finds to `disks`. `needs` is sorted.
+pub fn read_files(locations: &[Location], disks: &mut [Disk], needs: &[(DiskIndex, FileNeed)], timed: &TimedReader) {
+    let mut by_disk: BTreeMap<DiskIndex, Vec<FileNeed>> = BTreeMap::new();
+    for (disk, need) in needs {
+        by_disk.entry(*disk).or_default().push(need.clone());
     }
-    let searched: Vec<usize> = wanted.keys().copied().collect();
-    let jobs = wanted.into_iter().map(|(disk, lookups)| Search { disk, location: locations[disk].clone(), lookups });
-    let lookups: Arc<Vec<_>> = Arc::new(lookups.into_iter().map(|lookup| (lookup, OnceLock::<()>::new())).collect());
-    let results = timed.run(jobs.collect(), move |job, _| {
-        let mut found = Found::default();
-        // If the disk was unmounted since the survey, "no such file" would mean nothing.
-        let Some(dir) = job.location.open().ok().filter(|dir| open_private(dir).is_ok()) else { return found };
-        for (lookup, has_pid_file) in job.lookups.iter().map(|&index| &lookups[index]) {
-            let wants_pid_file = lookup.thorough || has_pid_file.get().is_none();
-            let folder = folder(&dir, lookup, wants_pid_file, lookup.work_disk == Some(job.disk));
-            if matches!(folder.pid_file, PidFile::Names { .. }) {
-                has_pid_file.get_or_init(|| ());
-            }
-            if let Some(user) =
-                lookup.user.as_ref().filter(|user| lookup.thorough && !found.user_dir_owners.contains_key(*user))
-            {
-                found
-                    .user_dir_owners
-                    .extend(stat(&dir, &place::user_dir(user)).ok().map(|stat| (user.clone(), Uid(stat.st_uid))));
-            }
-            if folder != Folder::default() {
-                found.folders.push((lookup.id, folder));
-            }
-        }
-        found
-    });
-
-    let mut stalled = Vec::new();
+    let searched: Vec<DiskIndex> = by_disk.keys().copied().collect();
+    let jobs = by_disk.into_iter().map(|(disk, needs)| Search { location: locations[disk].clone(), needs });
+    let with_pid_file = Mutex::default();
+    let results = timed.run(jobs.collect(), move |job, _| search(job, &with_pid_file));
     for (index, found) in searched.into_iter().zip(results) {
-        let Some(found) = found else {
-            stalled.push(index);
-            continue;
-        };
-        disks[index].user_dir_owners.extend(found.user_dir_owners);
-        for (id, folder) in found.folders {
-            let known = disks[index].containers.entry(id).or_default();
-            if folder.pid_file != PidFile::Unknown {
-                known.pid_file = folder.pid_file;
-            }
-            (known.changed, known.exited) = (known.changed.max(folder.changed), known.exited.max(folder.exited));
-            known.work_dirs.extend(folder.work_dirs);
+        if let Some(found) = found {
+            disks[index].absorb(found);
         }
     }
-    stalled
 }
 
-fn folder(dir: &OwnedFd, lookup: &Lookup, wants_pid_file: bool, holds_work_dir: bool) -> Folder {
-    let mut folder = Folder::default();
-    if wants_pid_file {
-        let private = place::private_folder(lookup.id);
-        let path = format!("{private}/{}.pid", lookup.id);
-        folder.pid_file = pid_file(dir, &path);
-        if lookup.thorough {
-            // After the pid file, so that a deletion that was seen is also dated.
-            folder.changed = stat(dir, &private).ok().as_ref().and_then(mtime);
-            folder.exited = folder.changed.and_then(|_| mtime(&stat(dir, &format!("{path}.exitcode")).ok()?));
+fn search(job: &Search, with_pid_file: &Mutex<FxHashSet<ContainerId>>) -> Disk {
+    let mut found = Disk::default();
+    // If the disk was unmounted since the survey, "no such file" would mean nothing.
+    let open = || {
+        let dir = job.location.open(&job.location.root()?)?;
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        rustix::fs::openat(&dir, PRIVATE_DIR, flags, Mode::empty()).map(|_| dir)
+    };
+    let dir = match open() {
+        Ok(dir) => dir,
+        Err(error) => {
+            job.needs.iter().for_each(|need| found.or_fail(need.clone(), error.into()));
+            return found;
+        }
+    };
+    for need in &job.needs {
+        match need {
+            FileNeed::FirstPidFile(id) if lock(with_pid_file).contains(id) => {}
+            FileNeed::PidFile(id) | FileNeed::FirstPidFile(id) => {
+                let file = pid_file(&dir, *id);
+                if let Ok(PidFile::Names { .. }) = file {
+                    lock(with_pid_file).insert(*id);
+                }
+                found.containers.entry(*id).or_default().pid_file = file.into();
+            }
+            FileNeed::Dates(id) => found.containers.entry(*id).or_default().dates = dates(&dir, *id).into(),
+            FileNeed::WorkDir(id, user) => {
+                let exists = optional(stat(&dir, &place::work_dir(user, *id))).map(|stat| stat.is_some());
+                found.containers.entry(*id).or_default().work_dirs.insert(user.clone(), exists.into());
+            }
+            FileNeed::UserDir(user) => {
+                let owner = optional(stat(&dir, &place::user_dir(user))).map(|stat| stat.map(|it| Uid(it.st_uid)));
+                found.user_dir_owners.insert(user.clone(), owner.into());
+            }
         }
     }
-    if let Some(user) = lookup.user.as_ref().filter(|_| holds_work_dir) {
-        let presence = match stat(dir, &place::work_dir(user, lookup.id)) {
-            Ok(_) => Presence::Present,
-            Err(Errno::NOENT) => Presence::Absent,
-            Err(_) => Presence::Unknown,
-        };
-        folder.work_dirs.insert(user.clone(), presence);
-    }
-    folder
+    found
+}
+
+fn dates(dir: &OwnedFd, id: ContainerId) -> Result<FolderDates> {
+    let Some(folder) = optional(stat(dir, &place::private_folder(id)))? else { return Ok(FolderDates::default()) };
+    let exit_code = optional(stat(dir, &(place::pid_file(id) + ".exitcode")))?;
+    Ok(FolderDates { changed: Some(mtime(&folder)), exited: exit_code.as_ref().map(mtime) })
 }
 
 /// Under DefaultContainerExecutor any job can put a link, a FIFO or gigabytes in a pid file's place.
-fn pid_file(dir: &OwnedFd, path: &str) -> PidFile {
+fn pid_file(dir: &OwnedFd, id: ContainerId) -> Result<PidFile> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let read = || {
-        let file = rustix::fs::openat(dir, path, flags, Mode::empty())?;
-        let stat = rustix::fs::fstat(&file)?;
-        if !FileType::from_raw_mode(stat.st_mode).is_file() {
-            return Ok(None);
-        }
-        let mut bytes = [0; 4096];
-        let length = rustix::io::read(&file, &mut bytes)?;
-        // The NodeManager takes the first line that is a positive number.
-        Ok(String::from_utf8_lossy(&bytes[..length]).lines().find_map(|line| Pid::parse(line.trim())).zip(mtime(&stat)))
+    let file = match rustix::fs::openat(dir, place::pid_file(id), flags, Mode::empty()) {
+        Err(Errno::NOENT) => return Ok(PidFile::Absent),
+        Err(Errno::LOOP | Errno::NXIO) => return Ok(PidFile::Garbage),
+        result => result?,
     };
-    match read() {
-        Ok(Some((pid, written))) => PidFile::Names { pid, written },
-        Ok(None) | Err(Errno::LOOP | Errno::NXIO) => PidFile::Garbage,
-        Err(Errno::NOENT) => PidFile::Absent,
-        Err(_) => PidFile::Unknown,
+    let stat = rustix::fs::fstat(&file)?;
+    if !FileType::from_raw_mode(stat.st_mode).is_file() {
+        return Ok(PidFile::Garbage);
     }
+    let mut bytes = [0; 4096];
+    let length = rustix::io::read(&file, &mut bytes)?;
+    // The NodeManager takes the first line that is a positive number.
+    let pid = String::from_utf8_lossy(&bytes[..length]).lines().find_map(|line| Pid::parse(line.trim()));
+    Ok(pid.map_or(PidFile::Garbage, |pid| PidFile::Names { pid, written: mtime(&stat) }))
 }
 
-fn stat(dir: &OwnedFd, path: &str) -> Result<Stat, Errno> {
+fn stat(dir: &OwnedFd, path: &str) -> Result<Stat> {
     rustix::fs::statat(dir, path, AtFlags::SYMLINK_NOFOLLOW)
 }
 
-fn mtime(stat: &Stat) -> Option<Timestamp> {
+fn mtime(stat: &Stat) -> Timestamp {
     file_time(stat.st_mtime, stat.st_mtime_nsec as i32)
 }
 
-pub(super) fn ctime(stat: &Stat) -> Option<Timestamp> {
+pub(super) fn ctime(stat: &Stat) -> Timestamp {
     file_time(stat.st_ctime, stat.st_ctime_nsec as i32)
 }
 
 /// A file's owner can set any time, so keep to a range where adding to it cannot overflow.
-fn file_time(seconds: i64, nanoseconds: i32) -> Option<Timestamp> {
-    Timestamp::new(seconds.clamp(0, u32::MAX.into()), nanoseconds).ok()
+fn file_time(seconds: i64, nanoseconds: i32) -> Timestamp {
+    Timestamp::new(seconds.clamp(0, u32::MAX.into()), nanoseconds).unwrap_or_default()
 }

@@ -6,16 +6,15 @@ mod details;
 pub mod disks;
 mod environment;
 mod mounts;
+mod places;
 pub mod proc_dir;
 pub mod process_detail;
 pub mod process_table;
-mod read_failure;
 pub mod rest;
 pub mod rights;
 mod root;
 mod shutdown;
 mod sockets;
-mod thread_pool;
 pub mod timed_reader;
 pub mod users;
 

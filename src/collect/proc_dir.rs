@@ -164,6 +164,7 @@ impl ProcDir {
             state: stat.state,
             terminal: stat.tty_nr != 0,
             kernel_thread: stat.flags & StatFlags::PF_KTHREAD.bits() != 0,
+            is_copy: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
             kill_pending: stat.signal & signal_bit(Signal::KILL) != 0,
             threads: stat.num_threads as u32,
             rss_bytes: stat.rss * rustix::param::page_size() as u64,
@@ -226,4 +227,17 @@ pub fn signal_bit(signal: Signal) -> u64 {
 /// The values on one line of a `status` file. `key` includes its colon.
 pub fn status_fields<'a>(status: &'a str, key: &str) -> std::str::SplitWhitespace<'a> {
     status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or("").split_whitespace()
+}
+
+/// Takes "no such file" for an answer: a stream can be closed, and a kernel can lack a feature.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Errno::NOENT) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// A link's target without the kernel's mark for deleted files, and whether it had one.
+pub fn undeleted(link: &str) -> (&str, bool) {
+    link.strip_suffix(" (deleted)").map_or((link, false), |path| (path, true))
 }

@@ -36,7 +36,7 @@ pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], timed: &TimedReader) -> P
         ports.dedup();
         let in_shutdown = process.threads > 1
             && shutdown::read(&proc, task.pid, process.threads.saturating_sub(MOST_THREADS), buffer)
-                .is_some_and(|shutdown| shutdown.has_begun);
+                .is_ok_and(|shutdown| shutdown.has_begun);
         Some(ProcessDetail { command_line, ports, in_shutdown })
     });
     subjects.iter().zip(results).filter_map(|(subject, detail)| Some((subject.pid, detail??))).collect()

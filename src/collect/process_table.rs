@@ -9,15 +9,16 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use rustix::time::{ClockId, clock_gettime};
 
-pub use super::details::Parts;
-use super::details::{Details, Reader};
-use super::proc_dir::{ProcDir, Task, means_gone};
-use super::read_failure::{self, ReadFailure};
+use super::details::{Reader, Request};
+use super::proc_dir::{ProcDir, Task, means_gone, status_fields};
 use super::timed_reader::{Job, Resource, TimedReader};
-use crate::facts::{Facts, Process, Traces};
-use crate::facts::{Gap, GapCode};
+use crate::facts::{Details, Facts, Failure, Parts, Process, ProcessIndex, Read, UnreadProcess};
 use crate::ids::Pid;
 
+/// The parts that can wait for ever are read apart from the others, so that they cost no more than themselves.
+const READ_TOGETHER: [Parts; 3] =
+    [IN_MEMORY, Parts::all().difference(IN_MEMORY).difference(Parts::CWD_STATE), Parts::CWD_STATE];
+const IN_MEMORY: Parts = Parts::COMMAND.union(Parts::ENV).union(Parts::UID);
 /// exec keeps the pid and start time, and a session process execs three times. Text this new is not kept.
 const SETTLING: Duration = Duration::from_secs(3);
 /// Every process is read afresh at least once in this many scans.
@@ -30,18 +31,14 @@ const THREAD_NAMES: u32 = 512;
 struct Note {
     inode: u64,
     task: Task,
-    read: Parts,
     sampled: Instant,
     /// When it started, or last changed its name or session, as time since boot.
     changed: Duration,
-    failure: Option<ReadFailure>,
 }
 
 pub struct ProcessTable {
     reader: Arc<Reader>,
     notes: Vec<Note>,
-    /// Processes whose `stat` could not be read.
-    missing: Vec<(Pid, ReadFailure)>,
     turn: u32,
     uptime: Duration,
 }
@@ -56,32 +53,39 @@ impl Job for StatJob {
     }
 }
 
-struct DetailsJob {
-    task: Task,
-    name: String,
-    old_threads: u32,
-    parts: Parts,
-}
+struct ParentJob(Pid);
 
-impl Job for DetailsJob {
-    type Output = Details;
+impl Job for ParentJob {
+    type Output = Option<Pid>;
 
     fn resource(&self) -> Resource {
-        Resource::Process(self.task.pid)
+        Resource::Links(self.0)
+    }
+}
+
+impl Job for Request {
+    type Output = Option<Details>;
+
+    fn resource(&self) -> Resource {
+        match self.parts {
+            Parts::CWD_STATE => Resource::Cwd(self.task.pid),
+            parts if parts.intersects(Parts::COMMAND | Parts::ENV) => Resource::Process(self.task.pid),
+            _ => Resource::Links(self.task.pid),
+        }
     }
 }
 
 impl ProcessTable {
     pub fn open(proc: &Path) -> io::Result<ProcessTable> {
         let reader = Arc::new(Reader::new(ProcDir::open(proc)?));
-        Ok(ProcessTable { reader, notes: Vec::new(), missing: Vec::new(), turn: 0, uptime: Duration::ZERO })
+        Ok(ProcessTable { reader, notes: Vec::new(), turn: 0, uptime: Duration::ZERO })
     }
 
     pub fn proc(&self) -> Arc<ProcDir> {
         self.reader.proc.clone()
     }
 
-    pub fn task(&self, index: usize) -> Task {
+    pub fn task(&self, index: ProcessIndex) -> Task {
         self.notes[index].task
     }
 
@@ -109,7 +113,7 @@ impl ProcessTable {
             let is_current = old.as_mut().is_some_and(|(process, note)| {
                 let is_due = (pid.0 as u32).wrapping_add(self.turn).is_multiple_of(FULL_TURN);
                 if is_due || note.inode != inode || self.uptime < note.changed + SETTLING {
-                    note.read = Parts::empty();
+                    process.details = Details::default();
                     return false;
                 }
                 let has_parent =
@@ -127,20 +131,22 @@ impl ProcessTable {
         let mut known = known.into_iter().peekable();
         let mut processes = Vec::with_capacity(listed.len());
         self.notes.reserve(listed.len());
-        self.missing.clear();
+        let mut unread = Vec::new();
         for (pid, inode) in listed {
             let (process, note) = match known.next_if(|((process, _), _)| process.pid == pid) {
-                Some((current, true)) => current,
+                Some(((mut process, note), true)) => {
+                    process.details.forget(process.details.failed());
+                    (process, note)
+                }
                 old => match results.next().flatten() {
                     Some(Ok((process, task))) => {
                         let changed = Duration::from_millis(process.start.0);
-                        let note = Note { inode, task, read: Parts::empty(), sampled, changed, failure: None };
+                        let note = Note { inode, task, sampled, changed };
                         carry_over((process, note), old.map(|(old, _)| old), uptime)
                     }
                     Some(Err(error)) if means_gone(error) => continue,
                     failed => {
-                        self.missing
-                            .push((pid, failed.and_then(Result::err).map_or(ReadFailure::Blocked, ReadFailure::from)));
+                        unread.push((pid, failed.and_then(Result::err).map_or(Failure::Blocked, Failure::from)));
                         continue;
                     }
                 },
@@ -155,61 +161,54 @@ impl ProcessTable {
             boot: now - uptime,
             observer: Pid::of_this_process(),
             processes,
-            unread: self.missing.iter().map(|&(pid, _)| pid).collect(),
+            unread: self.with_parents(unread, timed),
             others_hidden: self.reader.mounts.hides_processes(&self.reader.proc),
             ..Facts::default()
         })
     }
 
-    /// Reads those of the wanted parts that it does not have yet.
-    pub fn read(&mut self, processes: &mut [Process], mut wanted: Vec<(usize, Parts)>, timed: &TimedReader) {
-        wanted.sort_by_key(|&(index, _)| index);
-        wanted.dedup_by(|(index, parts), (kept_index, kept)| (index == kept_index).then(|| *kept |= *parts).is_some());
-        wanted.retain_mut(|(index, parts)| {
-            parts.remove(self.notes[*index].read);
-            !parts.is_empty() && processes[*index].is_alive()
+    /// `stat` waits while a process is stuck in exec. Its parent can still be had, and says whose it may be.
+    fn with_parents(&self, unread: Vec<(Pid, Failure)>, timed: &TimedReader) -> Vec<UnreadProcess> {
+        let proc = self.proc();
+        let parents = timed.run(unread.iter().map(|&(pid, _)| ParentJob(pid)).collect(), move |job, buffer| {
+            let status = String::from_utf8_lossy(proc.read(job.0.into(), "status", buffer).ok()?);
+            status_fields(&status, "PPid:").next()?.parse().ok().map(Pid)
         });
-        let jvms = wanted.iter().filter(|(_, parts)| parts.contains(Parts::SHUTDOWN)).count() as u32;
-        let newest_threads = (THREAD_NAMES / jvms.max(1)).clamp(6, 32);
-        let jobs = wanted.iter().map(|&(index, parts)| {
-            let Process { name, threads, .. } = &processes[index];
-            DetailsJob {
-                task: self.notes[index].task,
-                name: name.clone(),
-                old_threads: threads.saturating_sub(newest_threads),
-                parts,
-            }
-        });
-        let reader = self.reader.clone();
-        let results = timed.run(jobs.collect(), move |job, buffer| {
-            reader.read(job.task, &job.name, job.old_threads, job.parts, buffer)
-        });
-        for ((index, parts), details) in wanted.into_iter().zip(results) {
-            let note = &mut self.notes[index];
-            match details {
-                Some(details) => {
-                    note.read |= parts;
-                    note.failure = details
-                        .error
-                        .map(ReadFailure::from)
-                        .or(note.failure.filter(|&failure| failure != ReadFailure::Blocked));
-                    absorb(&mut processes[index], details);
-                }
-                None => note.failure = Some(ReadFailure::Blocked),
-            }
-        }
+        let with_parent = |((pid, failure), ppid): (_, Option<_>)| UnreadProcess { pid, failure, ppid: ppid.flatten() };
+        unread.into_iter().zip(parents).map(with_parent).collect()
     }
 
-    pub fn gaps(&self, facts: &Facts) -> Vec<Gap> {
-        let troubled = self.notes.iter().filter_map(|note| Some((note.task.pid, note.failure?)));
-        let mut gaps = read_failure::gaps(troubled.chain(self.missing.iter().copied()));
-        if facts.others_hidden {
-            gaps.push(Gap::new(
-                GapCode::Hidepid,
-                "/proc is mounted with hidepid, which hides other users' processes; run as root",
-            ));
+    /// Reads those of the wanted parts that it does not have yet.
+    pub fn read(&self, processes: &mut [Process], wanted: &[(ProcessIndex, Parts)], timed: &TimedReader) {
+        let jvms = wanted.iter().filter(|(_, parts)| parts.contains(Parts::SHUTDOWN)).count() as u32;
+        let newest_threads = (THREAD_NAMES / jvms.max(1)).clamp(6, 32);
+        let (mut indexes, mut requests) = (Vec::new(), Vec::new());
+        for &(index, parts) in wanted {
+            let process = &mut processes[index];
+            if !process.is_alive() {
+                process.details.or_fail(parts, Failure::Exited);
+            }
+            let (task, old_threads) = (self.task(index), process.threads.saturating_sub(newest_threads));
+            for parts in READ_TOGETHER.map(|group| group & parts & process.details.unread()) {
+                if !parts.is_empty() {
+                    requests.push(Request { task, name: process.name.clone(), old_threads, parts });
+                    indexes.push((index, parts));
+                }
+            }
         }
-        gaps
+        let reader = self.reader.clone();
+        let results = timed.run(requests, move |request, buffer| reader.read(request, buffer));
+        for ((index, parts), result) in indexes.into_iter().zip(results) {
+            let process = &mut processes[index];
+            match result {
+                Some(Some(details)) => process.details.take(parts, details),
+                Some(None) => {
+                    process.state = 'X';
+                    process.details.or_fail(parts, Failure::Exited);
+                }
+                None => process.details.or_fail(parts, Failure::Blocked),
+            }
+        }
     }
 }
 
@@ -219,46 +218,20 @@ fn carry_over(fresh: (Process, Note), old: Option<(Process, Note)>, uptime: Dura
     let Some((old, old_note)) = old.filter(|(old, _)| old.start == process.start) else { return (process, note) };
     let elapsed = note.sampled.duration_since(old_note.sampled).as_secs_f32();
     process.cpu_percent = Some(process.cpu_ms.saturating_sub(old.cpu_ms) as f32 / 10.0 / elapsed.max(0.01));
-    if (&old.name, old.sid, old_note.task) != (&process.name, process.sid, note.task) {
+    if (&old.name, old.sid, old.is_copy, old_note.task) != (&process.name, process.sid, process.is_copy, note.task) {
         note.changed = uptime;
         return (process, note);
     }
     note.changed = old_note.changed;
-    if !old_note.read.is_empty() {
-        (note.read, note.failure) = (old_note.read, old_note.failure);
-        (process.command, process.uid, process.env, process.traces) = (old.command, old.uid, old.env, old.traces);
-        // A cwd can be deleted at any moment, and a JVM that begins to shut down starts threads.
-        if let Some(traces) =
-            process.traces.as_mut().filter(|traces| traces.cwd.as_ref().is_some_and(|cwd| !cwd.deleted))
-        {
-            traces.cwd = None;
-            note.read -= Parts::PLACES;
-        }
-        if old.threads == process.threads {
-            (process.in_shutdown, process.got_term) = (old.in_shutdown, old.got_term);
-        } else {
-            note.read -= Parts::SHUTDOWN;
-        }
+    let mut outdated = old.details.failed();
+    // A cwd can be deleted at any moment. A JVM starts threads as it opens a port, and as it begins to shut down.
+    if matches!(&old.details.places, Read::Value(Some(places)) if places.cwd.as_ref().is_some_and(|cwd| !cwd.deleted)) {
+        outdated |= Parts::PLACES | Parts::CWD_STATE;
     }
+    if old.threads != process.threads {
+        outdated |= Parts::SHUTDOWN | Parts::PORTS;
+    }
+    process.details = old.details;
+    process.details.forget(outdated);
     (process, note)
-}
-
-fn absorb(process: &mut Process, details: Details) {
-    if details.exiting {
-        process.state = 'X';
-    }
-    process.command = details.command.or(process.command.take());
-    process.uid = details.uid.or(process.uid);
-    process.env = details.env.or(process.env.take());
-    if let Some(shutdown) = details.shutdown {
-        (process.in_shutdown, process.got_term) = (Some(shutdown.has_begun), shutdown.got_term);
-    }
-    if let Some(places) = details.places {
-        let traces = process.traces.get_or_insert_default();
-        (traces.cwd, traces.stream, traces.cgroup) = (places.cwd, places.stream, places.cgroup);
-    }
-    if let Some(origin) = details.origin {
-        let Traces { cwd, stream, cgroup, .. } = process.traces.take().map(|traces| *traces).unwrap_or_default();
-        process.traces = Some(Box::new(Traces { cwd, stream, cgroup, ..*origin }));
-    }
 }

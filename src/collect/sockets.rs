@@ -42,3 +42,14 @@ pub fn listening(proc: &ProcDir, task: Task) -> Result<Vec<SocketAddr>> {
     }
     Ok(listeners(proc, task).filter(|entry| inodes.contains(&entry.inode)).map(|entry| entry.local_address).collect())
 }
+
+/// The ports that the process listens on. Without the right to see its descriptors, those that its account listens on.
+pub fn ports(proc: &ProcDir, task: Task) -> Result<Vec<u16>> {
+    match listening(proc, task) {
+        Err(rustix::io::Errno::ACCESS) => {
+            let uid = proc.metadata(&task.pid.to_string())?.st_uid;
+            Ok(listeners(proc, task).filter(|entry| entry.uid == uid).map(|entry| entry.local_address.port()).collect())
+        }
+        own => Ok(own?.iter().map(SocketAddr::port).collect()),
+    }
+}

@@ -9,20 +9,26 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::lock;
-use super::thread_pool::ThreadPool;
 use crate::ids::{Namespace, Pid, Uid};
 
 /// How long the queue may stand still before more threads take it over.
 const STALL: Duration = Duration::from_millis(100);
 /// How long the reads that were overtaken get once the queue is empty. A busy disk is slow without being stuck.
 const PATIENCE: Duration = Duration::from_secs(2);
-const MOST_THREADS: usize = 64;
+/// One job can have a thousand processes stuck, and they must not keep the reads behind them from being made.
+const MOST_THREADS: usize = 4096;
+const STACK_SIZE: usize = 1 << 20;
 
 /// What a read may get stuck on. While one read is stuck there, others are skipped, so threads do not pile up.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Resource {
     Stat(Pid),
+    /// Its arguments and environment, which wait on its memory lock.
     Process(Pid),
+    /// Its links and other small files.
+    Links(Pid),
+    /// The file system that it stands in.
+    Cwd(Pid),
     Config(Pid),
     Disk(Option<Namespace>, String),
     User(Uid),
@@ -35,7 +41,6 @@ pub trait Job: Send + Sync + 'static {
 }
 
 pub struct TimedReader {
-    pool: ThreadPool,
     busy: Arc<Mutex<FxHashSet<Resource>>>,
     deadline: Instant,
 }
@@ -56,7 +61,7 @@ struct Batch<J: Job, F> {
 
 impl TimedReader {
     pub fn new(timeout: Duration) -> TimedReader {
-        TimedReader { pool: ThreadPool::default(), busy: Arc::default(), deadline: Instant::now() + timeout }
+        TimedReader { busy: Arc::default(), deadline: Instant::now() + timeout }
     }
 
     /// Starts the time again, and goes on skipping whatever is still stuck.
@@ -83,7 +88,7 @@ impl TimedReader {
         let batch = Arc::new(Batch { jobs, work, busy: self.busy.clone(), progress, all_done: Condvar::new() });
         let add_thread = || {
             let batch = batch.clone();
-            self.pool.start(move || batch.drain())
+            std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || batch.drain()).is_ok()
         };
         if !add_thread() {
             // A host that is out of pids is one that needs looking at, so go on without the protection.
@@ -98,7 +103,8 @@ impl TimedReader {
             if progress.started != seen {
                 (seen, give_up) = (progress.started, None);
             } else if progress.started < count && threads < MOST_THREADS {
-                threads += (0..threads).filter(|_| add_thread()).count().max(1);
+                let wanted = (3 * threads).min(count - progress.started).min(MOST_THREADS - threads);
+                threads += (0..wanted).take_while(|_| add_thread()).count().max(1);
             } else {
                 // Later reads need time too.
                 give_up.get_or_insert(Instant::now() + PATIENCE.min(self.time_left() / 4));

@@ -31,10 +31,9 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     };
     let limits = Limits { min_age: arguments.min_age, max: arguments.max, exclude: arguments.exclude.clone() };
     let mut plan = select::plan(&report, &scope, &limits);
-    let wait = plan.undated_window().filter(|_| arguments.orphans);
+    let wait = plan.time_to_wait().filter(|_| arguments.orphans);
     plan.notes.extend(wait.map(|wait| {
-        format!("An orphan is undated, so the kill first waits out YARN's kill window of {}.", human::seconds(wait))
-            .into()
+        format!("YARN may still be ending one of these, so the kill first waits {}.", human::seconds(wait)).into()
     }));
 
     let output = Output { arguments, host: &report.host };

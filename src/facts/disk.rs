@@ -1,58 +1,68 @@
+//! A local dir, and what it holds of each container.
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Read, is_default};
 use crate::ids::{ContainerId, Namespace, Pid, Uid};
 
-/// One of `yarn.nodemanager.local-dirs`, as one mount namespace sees it.
+/// One of `yarn.nodemanager.local-dirs`, as one account sees it in one mount namespace.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Disk {
     #[serde(skip_serializing_if = "is_default")]
     pub mounts: Option<Namespace>,
     pub path: String,
-    /// `Present` only if its `nmPrivate` could be opened.
-    pub private: Presence,
-    /// Who owns `nmPrivate`, which is who runs the NodeManager.
-    pub owner: Option<Uid>,
-    /// The device and inode of `nmPrivate`: the same under every name and in every namespace.
-    pub inode: Option<(u64, u64)>,
+    /// The account of the process that named it, with whose rights it is first looked at.
+    pub viewer: Uid,
+    /// `None` if it has no `nmPrivate`.
+    pub private: Read<Option<PrivateDir>>,
     /// Who owns each `usercache/<submitter>`, which is who that submitter's containers run as.
     #[serde(skip_serializing_if = "is_default")]
-    pub user_dir_owners: BTreeMap<String, Uid>,
-    /// A container that is absent here was not looked up.
+    pub user_dir_owners: BTreeMap<String, Read<Option<Uid>>>,
     pub containers: BTreeMap<ContainerId, Folder>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Presence {
-    Present,
-    Absent,
-    /// Denied, failed, stalled or not looked at.
-    #[default]
-    Unknown,
+/// A local dir's `nmPrivate`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PrivateDir {
+    /// The account that the NodeManager ran as when it made it.
+    pub owner: Uid,
+    /// Who owns the local dir itself. It differs once the NodeManager has been started by root.
+    pub parent_owner: Uid,
+    /// Its device and inode: the same under every name and in every namespace.
+    pub inode: (u64, u64),
+    /// A NodeManager does not look on such a disk for the containers that it should recover.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
 }
 
 /// What one disk holds of one container.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Folder {
-    pub pid_file: PidFile,
-    /// By submitter: two claims to one id can name different ones, and one must not answer for the other.
+    #[serde(skip_serializing_if = "Read::is_unread")]
+    pub pid_file: Read<PidFile>,
+    #[serde(skip_serializing_if = "Read::is_unread")]
+    pub dates: Read<FolderDates>,
+    /// Whether it exists, by submitter: two claims to one id can name different ones.
     #[serde(skip_serializing_if = "is_default")]
-    pub work_dirs: BTreeMap<String, Presence>,
-    /// The mtime of the container's own folder under `nmPrivate`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub changed: Option<Timestamp>,
-    /// The mtime of the exit code file.
-    #[serde(skip_serializing_if = "is_default")]
-    pub exited: Option<Timestamp>,
+    pub work_dirs: BTreeMap<String, Read<bool>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FolderDates {
+    /// When a file last came or went in the container's own folder under `nmPrivate`, if that exists.
+    pub changed: Option<Timestamp>,
+    /// When the exit code file was written, if it exists.
+    pub exited: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PidFile {
     /// `pid` is numbered in the NodeManager's PID namespace.
@@ -63,6 +73,4 @@ pub enum PidFile {
     /// Something is there, but not a regular file with a pid in it.
     Garbage,
     Absent,
-    #[default]
-    Unknown,
 }

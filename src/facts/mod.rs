@@ -1,15 +1,20 @@
-//! Everything a scan read, as plain data: what `collect` produces and `model` judges.
+//! What a scan has read and what it has not, as plain data: `collect` fills it in, and `model` judges it.
 //!
 //! It serializes, which is how a real worker becomes a test fixture. That form is not a public format.
 
 pub mod command;
 mod disk;
 mod gap;
+mod index;
 pub mod jvm;
+mod known;
+mod needs;
 mod node_manager;
 pub mod place;
 mod process;
 mod process_detail;
+mod read;
+mod traces;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,14 +23,19 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use command::{Command, Kind, Runtime};
-pub use disk::{Disk, Folder, PidFile, Presence};
+pub use disk::{Disk, Folder, FolderDates, PidFile, PrivateDir};
 pub use gap::{Gap, GapCode};
-pub use node_manager::{Answer, Config, NodeManager, Rest};
+pub use index::{DiskIndex, LaunchIndex, ManagerIndex, ProcessIndex};
+pub use known::{Known, View};
+pub use needs::{DiskNeed, FileNeed, Needs, Question, Urgency};
+pub use node_manager::{Answer, Config, LivenessChecks, NodeManager, Rest};
 pub use place::Place;
-pub use process::{Cgroup, Cwd, JobEnv, Nested, Process, Traces};
+pub use process::{Details, Parts, Process, UnreadProcess};
 pub use process_detail::{ProcessDetail, ProcessDetails};
+pub use read::{Fact, Failure, Read, Unreadable};
+pub use traces::{Cgroup, Cwd, CwdState, Environment, Image, JobEnv, Nested, Origin, PathKind, Places, Shutdown};
 
-use crate::ids::{Pid, StartMs, Uid};
+use crate::ids::{Identity, LaunchKey, Pid, StartMs, Uid};
 use crate::text::Text;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,30 +49,40 @@ pub struct Facts {
     /// Sorted by pid.
     pub processes: Vec<Process>,
     /// Processes that exist, but are missing from `processes` because their `stat` could not be read.
-    pub unread: Vec<Pid>,
+    pub unread: Vec<UnreadProcess>,
     /// `hidepid` keeps other users' processes out of sight.
     pub others_hidden: bool,
-    pub node_managers: Vec<NodeManager>,
+    /// What was read of each process that looks like one.
+    pub node_managers: BTreeMap<Pid, NodeManager>,
     pub disks: Vec<Disk>,
-    pub user_names: BTreeMap<Uid, Text>,
-    pub gaps: Vec<Gap>,
+    /// `None` for a uid that has no name.
+    pub user_names: BTreeMap<Uid, Option<Text>>,
+    #[serde(skip)]
+    pub checks: LivenessChecks,
+    /// The members that a kill's earlier scans proved, which may since have lost the parent that tied them.
+    #[serde(skip)]
+    pub proven: BTreeMap<Identity, LaunchKey>,
 }
 
 impl Facts {
-    pub fn index_of(&self, pid: Pid) -> Option<usize> {
-        self.processes.binary_search_by_key(&pid, |process| process.pid).ok()
+    pub fn index_of(&self, pid: Pid) -> Option<ProcessIndex> {
+        self.processes.binary_search_by_key(&pid, |process| process.pid).ok().map(ProcessIndex)
     }
 
     pub fn process(&self, pid: Pid) -> Option<&Process> {
         self.index_of(pid).map(|index| &self.processes[index])
     }
 
+    pub fn indexes(&self) -> impl Iterator<Item = ProcessIndex> + use<> {
+        (0..self.processes.len()).map(ProcessIndex)
+    }
+
     pub fn time_of(&self, start: StartMs) -> Timestamp {
         self.boot + Duration::from_millis(start.0)
     }
 
-    pub fn user_name(&self, uid: Uid) -> Text {
-        self.user_names.get(&uid).cloned().unwrap_or_else(|| uid.to_string().into())
+    pub fn node_manager_mut(&mut self, index: ProcessIndex) -> &mut NodeManager {
+        self.node_managers.entry(self.processes[index].pid).or_default()
     }
 }
 

@@ -3,17 +3,37 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Read;
 use crate::ids::{ContainerId, Pid};
 use crate::text::Text;
 
+/// What was read of a process that looks like a NodeManager.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NodeManager {
-    pub pid: Pid,
-    /// `None` when it could not be read.
-    pub config: Option<Config>,
+    /// The configuration, or what is wrong with it.
+    pub config: Read<Result<Config, String>>,
     pub rest: Rest,
-    pub answers: BTreeMap<ContainerId, Answer>,
+    pub answers: BTreeMap<ContainerId, Read<Answer>>,
+}
+
+/// Which NodeManagers are checked for answering even when there is nothing to ask them.
+#[derive(Clone, Debug, Default)]
+pub enum LivenessChecks {
+    #[default]
+    None,
+    Only(Vec<Pid>),
+    All,
+}
+
+impl LivenessChecks {
+    pub fn include(&self, pid: Pid) -> bool {
+        match self {
+            LivenessChecks::None => false,
+            LivenessChecks::Only(pids) => pids.contains(&pid),
+            LivenessChecks::All => true,
+        }
+    }
 }
 
 /// The few keys that matter, resolved as Hadoop resolves them.

@@ -70,9 +70,13 @@ pub fn container_in(path: &str) -> Option<ContainerId> {
 
 pub const PRIVATE_DIR: &str = "nmPrivate";
 
-/// These three are relative to a local dir.
+/// These four are relative to a local dir.
 pub fn private_folder(id: ContainerId) -> String {
     format!("{PRIVATE_DIR}/{}/{id}", id.application())
+}
+
+pub fn pid_file(id: ContainerId) -> String {
+    format!("{}/{id}.pid", private_folder(id))
 }
 
 pub fn user_dir(user: &str) -> String {

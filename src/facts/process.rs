@@ -1,12 +1,10 @@
-use std::path::PathBuf;
+//! One process: its `stat`, which is read for all of them, and the parts that are read on request.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Kind, Place, is_default};
-use crate::ids::{ContainerId, Identity, Namespace, Pgid, Pid, StartMs, Uid};
+use super::{Command, CwdState, Environment, Failure, Image, Origin, Places, Read, Shutdown, is_default};
+use crate::ids::{Identity, Pgid, Pid, StartMs, Uid};
 
-/// One process. Only `stat` is read for all of them; the optional parts are `None` where there was no need.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Process {
@@ -15,7 +13,7 @@ pub struct Process {
     pub ppid: Pid,
     pub pgid: Pgid,
     pub sid: Pid,
-    /// The kernel's 15-byte name.
+    /// The kernel's 15-byte name. A title can put a secret there, so it is compared and never shown.
     pub name: String,
     /// The state letter of a live thread, so `Z` only when the whole process is dead.
     pub state: char,
@@ -23,6 +21,9 @@ pub struct Process {
     pub terminal: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub kernel_thread: bool,
+    /// It has run no program of its own since it was forked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_copy: bool,
     /// KILL was sent and has not taken effect.
     #[serde(skip_serializing_if = "is_default")]
     pub kill_pending: bool,
@@ -32,21 +33,66 @@ pub struct Process {
     /// Known from the second scan on.
     #[serde(skip)]
     pub cpu_percent: Option<f32>,
+    pub details: Details,
+}
+
+/// Declares each part once, for `Details` and for `Parts`, which names a set of them.
+macro_rules! parts {
+    ($($(#[$doc:meta])* $field:ident: $type:ty = $flag:ident << $bit:literal,)*) => {
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Details {
+            $($(#[$doc])* #[serde(skip_serializing_if = "Read::is_unread")] pub $field: Read<$type>,)*
+        }
+
+        bitflags::bitflags! {
+            #[derive(Clone, Copy, Debug, Default, PartialEq)]
+            pub struct Parts: u16 { $(const $flag = 1 << $bit;)* }
+        }
+
+        impl Details {
+            pub fn unread(&self) -> Parts {
+                $((if self.$field.is_unread() { Parts::$flag } else { Parts::empty() }))|*
+            }
+
+            pub fn failed(&self) -> Parts {
+                $((if matches!(self.$field, Read::Failed(_)) { Parts::$flag } else { Parts::empty() }))|*
+            }
+
+            /// Takes these parts from `other`.
+            pub fn take(&mut self, parts: Parts, other: Details) {
+                $(if parts.contains(Parts::$flag) { self.$field = other.$field; })*
+            }
+
+            /// Records a failure for those of the parts that have no outcome yet.
+            pub fn or_fail(&mut self, parts: Parts, failure: Failure) {
+                $(if parts.contains(Parts::$flag) { self.$field.or_fail(failure); })*
+            }
+        }
+    };
+}
+
+parts! {
     /// The effective uid.
-    #[serde(skip_serializing_if = "is_default")]
-    pub uid: Option<Uid>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub command: Option<Box<Command>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub env: Option<Box<JobEnv>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub traces: Option<Box<Traces>>,
-    /// Whether a JVM's thread names show its shutdown hooks running.
-    #[serde(skip_serializing_if = "is_default")]
-    pub in_shutdown: Option<bool>,
-    /// When a JVM in shutdown last got TERM.
-    #[serde(skip_serializing_if = "is_default")]
-    pub got_term: Option<StartMs>,
+    uid: Uid = UID << 0,
+    command: Box<Command> = COMMAND << 1,
+    env: Environment = ENV << 2,
+    /// `None` if none of them is a container's.
+    places: Option<Box<Places>> = PLACES << 3,
+    cwd_state: CwdState = CWD_STATE << 4,
+    origin: Box<Origin> = ORIGIN << 5,
+    /// From a JVM's thread names, which cost more than all the rest.
+    shutdown: Shutdown = SHUTDOWN << 6,
+    /// The TCP ports that it listens on.
+    ports: Vec<u16> = PORTS << 7,
+    /// `None` if no container's folders are mounted for it.
+    image: Option<Box<Image>> = IMAGE << 8,
+}
+
+impl Details {
+    pub fn forget(&mut self, parts: Parts) {
+        self.take(parts, Details::default());
+    }
 }
 
 impl Process {
@@ -58,116 +104,21 @@ impl Process {
         !matches!(self.state, 'Z' | 'X')
     }
 
+    /// By a signal or by a debugger.
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.state, 'T' | 't')
+    }
+
     pub fn leads_session(&self) -> bool {
         self.sid == self.pid
     }
-
-    pub fn kind(&self) -> &Kind {
-        self.command.as_ref().map_or(&Kind::Other, |command| &command.kind)
-    }
-
-    pub fn traces(&self) -> &Traces {
-        const NONE: &Traces = &Traces {
-            cwd: None,
-            stream: None,
-            cgroup: None,
-            login: None,
-            typed: false,
-            mounts: None,
-            nested: None,
-            real_root: false,
-            runs_executor: false,
-        };
-        self.traces.as_deref().unwrap_or(NONE)
-    }
-
-    /// Its PID namespace, unless that is ours.
-    pub fn pid_namespace(&self) -> Option<Namespace> {
-        self.traces().nested.map(|nested| nested.namespace)
-    }
-
-    pub fn is_namespace_init(&self) -> bool {
-        self.traces().nested.is_some_and(|nested| nested.pid == Pid::INIT)
-    }
 }
 
-/// The few variables that are kept from an environment that names a container. The job controls all of them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct JobEnv {
-    pub id: ContainerId,
-    /// The session process, numbered in this process's own PID namespace.
-    pub jvm_pid: Option<Pid>,
-    pub user: Option<String>,
-    /// The local dir that holds `PWD`.
-    pub work_disk: Option<String>,
-    pub local_dirs: Vec<String>,
-    pub log_dir: Option<String>,
-    /// Only ever compared with the NodeManager's real port, never connected to.
-    pub http_port: Option<u16>,
-    pub application_master: bool,
-}
-
-/// What the kernel, rather than the job, says about a process.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Traces {
-    #[serde(skip_serializing_if = "is_default")]
-    pub cwd: Option<Cwd>,
-    /// The container whose folder holds one of its standard streams, or its cwd if that is a log folder.
-    #[serde(skip_serializing_if = "is_default")]
-    pub stream: Option<ContainerId>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub cgroup: Option<Cgroup>,
-    /// The audit session it descends from. Set at login, and kept through `su`, `setsid` and `env -i`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub login: Option<u32>,
-    /// Its input is a terminal, or was until `nohup`. That outlasts `setsid` and the terminal itself.
-    #[serde(skip_serializing_if = "is_default")]
-    pub typed: bool,
-    /// Its mount namespace, unless that is ours.
-    #[serde(skip_serializing_if = "is_default")]
-    pub mounts: Option<Namespace>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub nested: Option<Nested>,
-    /// Its real uid is 0, as `container-executor`'s is.
-    #[serde(skip_serializing_if = "is_default")]
-    pub real_root: bool,
-    /// The file it runs, not just its first argument, is named `container-executor`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub runs_executor: bool,
-}
-
-/// A working directory in or below a container's work dir.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Cwd {
-    pub place: Place,
-    /// It is the work dir itself.
-    pub top: bool,
-    /// It is under a `usercache_DEL_*`, where a restart without recovery moves it.
-    pub retired: bool,
-    pub deleted: bool,
-    pub owner: Option<Uid>,
-    /// Its ctime, which for a deleted folder is the moment of deletion.
-    pub changed: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Cgroup {
-    pub id: ContainerId,
-    /// Who owns the folder that names the id, then its parent. Empty where the hierarchy is not mounted.
-    pub owners: Vec<Uid>,
-    /// That folder, where the hierarchy is mounted.
-    pub folder: Option<PathBuf>,
-}
-
-/// How a process in a PID namespace below ours is numbered there.
+/// A process whose `stat` could not be read, with its parent if that could be had in another way.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Nested {
-    pub namespace: Namespace,
+pub struct UnreadProcess {
     pub pid: Pid,
-    pub sid: Pid,
+    pub failure: Failure,
+    pub ppid: Option<Pid>,
 }

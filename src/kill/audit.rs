@@ -33,7 +33,7 @@ impl Audit {
             Ok(socket)
         };
         let uid = Uid(rustix::process::getuid().as_raw());
-        let name = Users::default().names([uid].into_iter(), &TimedReader::new(4 * PATIENCE)).remove(&uid);
+        let name = Users::default().name(uid, &TimedReader::new(4 * PATIENCE));
         let sudo = std::env::var_os("SUDO_USER").map(|user| format!(" sudo_user={}", value(&user.to_string_lossy())));
         let who = format!("user={} uid={uid}{}", value(name.as_deref().unwrap_or("?")), sudo.unwrap_or_default());
         Audit { socket: connect(), who, has_entries: false }

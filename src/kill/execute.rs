@@ -5,17 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
-
 use super::audit::Audit;
-use super::plan::{Consent, Entry, Plan, Sent};
+use super::plan::{Entry, Plan, Sent};
 use super::tracker::KillTracker;
 use super::{signal, thread_dump};
-use crate::assessment::{Role, Sign};
+use crate::assessment::{Consent, Role};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::Process;
-use crate::ids::{Identity, StartMs};
-use crate::model::process_tree::ProcessTree;
+use crate::ids::StartMs;
 use crate::scan::{ScanError, Scanner};
 
 /// How often to scan again for members that appeared meanwhile, in each phase.
@@ -195,7 +192,7 @@ impl Run<'_> {
                 .filter_map(|(pid, _)| Some(self.proc.process(pid, &mut self.buffer).ok()?.0))
                 .collect();
             for tracker in &mut self.trackers {
-                tracker.explain_groups(&everyone, &self.proc, &mut self.buffer);
+                tracker.drop_dead_groups(&everyone, &self.proc, &mut self.buffer);
             }
         }
     }
@@ -210,47 +207,16 @@ impl Run<'_> {
 
     /// Scans for new members, and returns whether there were any.
     fn discover(&mut self) -> bool {
+        let is_proven =
+            |tracker: &&mut KillTracker| tracker.is_active() && tracker.entry.consent != Consent::ForcedWeak;
+        for tracker in self.trackers.iter_mut().filter(is_proven) {
+            self.scanner.remember(tracker.living().map(|victim| (victim.identity(), tracker.entry.live.key)));
+        }
         // A scan that fails finds nobody new. The known processes are still followed one by one.
         let Ok(report) = self.scanner.scan_fresh() else { return false };
-        let facts = self.scanner.facts();
-        let tree = ProcessTree::new(&facts.processes);
-        let members =
-            report.containers.iter().flat_map(|container| &container.processes).filter(|it| it.sign != Sign::Weak);
-        let mut accounted: FxHashSet<Identity> = members.filter_map(|process| process.identity()).collect();
-        accounted.extend(facts.node_managers.iter().filter_map(|manager| Some(facts.process(manager.pid)?.identity())));
-
         let mut found = false;
-        for tracker in self
-            .trackers
-            .iter_mut()
-            .filter(|tracker| tracker.is_active() && tracker.entry.consent != Consent::ForcedWeak)
-        {
-            // With no session to tell launches apart, the key could by now be a later launch's.
-            let is_same = |fresh: &Entry| {
-                fresh.consent != Consent::ForcedWeak
-                    && (fresh.session_id.or(fresh.live.key.lone_wrapper).is_some() || fresh.consent <= Consent::Named)
-            };
-            match tracker.entry.find_in(&report).and_then(Entry::of).filter(is_same) {
-                Some(fresh) => found |= tracker.merge(fresh),
-                None if report.containers.iter().any(|other| other.id == tracker.entry.id) => {
-                    tracker.entry.live.own_cgroup = None
-                }
-                None => {}
-            }
-            // A member that only its dead parent tied to the launch is still ours, and so are its children.
-            let living = tracker.living().filter_map(|victim| {
-                facts.index_of(victim.pid).filter(|&at| facts.processes[at].start == victim.start)
-            });
-            let mut pending: Vec<usize> = living.collect();
-            while let Some(parent) = pending.pop() {
-                for child in tree.children(parent) {
-                    let process = &facts.processes[child];
-                    if process.is_alive() && accounted.insert(process.identity()) {
-                        found |= tracker.add_child(process);
-                        pending.push(child);
-                    }
-                }
-            }
+        for tracker in self.trackers.iter_mut().filter(is_proven) {
+            found |= tracker.follow(&report);
         }
         found
     }

@@ -1,6 +1,7 @@
 //! Ending containers: a plan, a check of it against a fresh scan, the signals, and a record of both.
 
 mod audit;
+pub mod dump;
 mod execute;
 pub mod plan;
 pub mod select;

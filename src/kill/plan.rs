@@ -7,11 +7,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::thread_dump::Dump;
-use crate::assessment::{Container, Control, LiveLaunch, Reason, Report, Role, Sign, SignalScope, Status};
+use super::dump::Dump;
+use crate::assessment::{Consent, Container, Control, LiveLaunch, Process, Reason, Report, Role, SignalScope, Status};
 use crate::facts::Config;
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs};
-use crate::text::Text;
+use crate::text::{Text, human};
 
 /// The longest delay before KILL that sites are known to use, for when the NodeManager's own is unknown.
 const LONG_KILL_DELAY_MS: u64 = 65_000;
@@ -53,19 +53,7 @@ pub struct Entry {
     #[serde(skip)]
     pub consent: Consent,
     #[serde(skip)]
-    pub kill_window: Duration,
-}
-
-/// How much an operator has to insist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Consent {
-    /// YARN has let it go, so `--orphans` takes it.
-    Unattended,
-    /// An orphan that YARN may still want.
-    Named,
-    Forced,
-    /// Forced, and nothing shows that the processes are the container's at all.
-    ForcedWeak,
+    pub kill_window: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -80,6 +68,8 @@ pub struct Victim {
     pub note: Option<Text>,
     #[serde(skip)]
     pub start: StartMs,
+    #[serde(skip)]
+    pub is_supervisor: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -103,24 +93,20 @@ pub enum Outcome {
     NotSignalled,
 }
 
-impl Consent {
-    pub fn needed_for(container: &Container) -> Consent {
-        if container.is_lost_orphan() {
-            Consent::Unattended
-        } else if container.status == Status::Orphaned {
-            Consent::Named
-        } else if container.processes.iter().all(|process| process.sign == Sign::Weak) {
-            Consent::ForcedWeak
-        } else {
-            Consent::Forced
-        }
-    }
-}
-
 impl Victim {
-    pub fn new(identity: Identity, pgid: Pgid, role: Role, command: Text) -> Victim {
-        let Identity { pid, start } = identity;
-        Victim { pid, start, pgid, role, command, signals: Vec::new(), outcome: Outcome::Planned, note: None }
+    fn of(process: &Process) -> Option<Victim> {
+        let (&Process { pid, pgid, role, .. }, live) = (process, process.live?);
+        Some(Victim {
+            pid,
+            pgid,
+            role,
+            command: process.command.clone(),
+            signals: Vec::new(),
+            outcome: Outcome::Planned,
+            note: None,
+            start: live.start,
+            is_supervisor: live.is_supervisor,
+        })
     }
 
     pub fn identity(&self) -> Identity {
@@ -135,10 +121,17 @@ impl Victim {
 impl Entry {
     /// `None` for a container from a saved report.
     pub fn of(container: &Container) -> Option<Entry> {
-        let consent = Consent::needed_for(container);
+        let consent = container.live.as_ref()?.consent;
         let application = container.application_id;
         let mut warnings: Vec<Text> = Vec::from_iter(match consent {
             Consent::Unattended => None,
+            Consent::Named if !container.in_use_by.is_empty() => Some(
+                format!("It is also used by {}, which is running and may fail.", human::list(&container.in_use_by))
+                    .into(),
+            ),
+            Consent::Named if container.yarn_control == Control::Lost => {
+                Some("Some of it could not be read, so a running container may be using it.".into())
+            }
             Consent::Named => {
                 Some(format!("YARN may still want it. Try `yarn application -kill {application}` first.").into())
             }
@@ -149,22 +142,13 @@ impl Entry {
         });
         let (mut processes, mut groups) = (Vec::new(), Vec::new());
         for process in &container.processes {
-            let mut spare = |why: &dyn std::fmt::Display| {
-                warnings.push(format!("Pid {} ({}) is spared: {why}.", process.pid, process.command).into())
-            };
             match process.live?.scope {
-                SignalScope::Never(protection) => spare(&protection),
-                _ if process.sign == Sign::Weak && consent != Consent::ForcedWeak => {
-                    spare(&"it only resembles a member")
+                SignalScope::Never(why) => {
+                    warnings.push(format!("Pid {} ({}) is spared: {why}.", process.pid, process.command).into())
                 }
                 scope => {
                     groups.extend((scope == SignalScope::Group).then_some(process.pgid));
-                    processes.push(Victim::new(
-                        process.identity()?,
-                        process.pgid,
-                        process.role,
-                        process.command.clone(),
-                    ));
+                    processes.push(Victim::of(process)?);
                 }
             }
         }
@@ -189,9 +173,7 @@ impl Entry {
             thread_dumps: Vec::new(),
             live: container.live.clone()?,
             consent,
-            kill_window: container
-                .kill_window_ms
-                .map_or(Config::kill_window(LONG_KILL_DELAY_MS), Duration::from_millis),
+            kill_window: container.kill_window_ms.map(Duration::from_millis),
         })
     }
 
@@ -208,13 +190,29 @@ impl Entry {
         };
         let is_weak = |entry: &Entry| entry.consent == Consent::ForcedWeak;
         if entry.consent > self.consent || is_weak(&entry) != is_weak(self) {
-            return withhold(format!("it is now {}, and YARN's control is {}", entry.status, entry.yarn_control));
+            let warning = entry.warnings.first().map(|warning| format!(". {}", warning.trim_end_matches('.')));
+            let (status, control) = (entry.status, entry.yarn_control);
+            return withhold(format!(
+                "it is now {status}, and YARN's control is {control}{}",
+                warning.unwrap_or_default()
+            ));
         }
         // A new member is part of what was agreed to. A new look-alike is somebody else's.
         if is_weak(&entry) {
             entry.processes.retain(|victim| self.processes.iter().any(|shown| shown.identity() == victim.identity()));
         }
         entry
+    }
+
+    /// The report has waited out the kill window already, unless it lacked the date or the NodeManager's delay.
+    pub fn time_to_wait(&self) -> Duration {
+        match self.live.broken_for {
+            Some(_) if self.kill_window.is_some() => Duration::ZERO,
+            age => self
+                .kill_window
+                .unwrap_or(Config::kill_window(LONG_KILL_DELAY_MS))
+                .saturating_sub(age.unwrap_or_default()),
+        }
     }
 
     pub fn is_gone(&self) -> bool {
@@ -231,9 +229,9 @@ impl Plan {
         self.containers.iter().any(|entry| entry.consent >= Consent::Forced)
     }
 
-    /// How long it takes until no undated orphan can still be part of a normal kill.
-    pub fn undated_window(&self) -> Option<Duration> {
-        self.containers.iter().filter(|entry| entry.since.is_none()).map(|entry| entry.kill_window).max()
+    /// How long it takes until none of them can still be part of a normal kill. `None` if none can now.
+    pub fn time_to_wait(&self) -> Option<Duration> {
+        self.containers.iter().map(Entry::time_to_wait).max().filter(|wait| !wait.is_zero())
     }
 
     pub fn changed(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::plan::{Consent, Entry, Plan};
-use crate::assessment::{Container, LaunchKey, Report, Sign, Status};
+use super::plan::{Entry, Plan};
+use crate::assessment::{Consent, Container, LaunchKey, Report, Sign, Status};
 use crate::ids::{Pid, Target};
 use crate::render::describe;
 use crate::text::{Text, human};
@@ -71,9 +71,14 @@ pub fn plan(report: &Report, scope: &Selection, limits: &Limits) -> Plan {
 }
 
 fn reason_to_leave(container: &Container, consent: Consent, limits: &Limits) -> Option<String> {
-    let needed = Consent::needed_for(container);
-    let age = container.live.as_ref().and_then(|live| live.broken_for);
+    let (needed, age) = container.live.as_ref().map(|live| (live.consent, live.broken_for))?;
     match (limits.min_age, age) {
+        _ if needed > consent && !container.in_use_by.is_empty() => {
+            Some(format!("it is in use by {}; name it to end it", human::list(&container.in_use_by)))
+        }
+        _ if needed > consent && container.is_lost_orphan() => {
+            Some("some of it could not be read; name it to end it".to_owned())
+        }
         _ if needed > consent && needed == Consent::Named => {
             Some("YARN may still want it; name it to end it".to_owned())
         }
@@ -90,7 +95,7 @@ fn reason_to_leave(container: &Container, consent: Consent, limits: &Limits) -> 
 /// Why a named target cannot be acted on at all. One that holds both orphans and healthy launches gives up its orphans.
 fn refusal(report: &Report, target: Target, consent: Consent) -> Option<Text> {
     let Some(worst) = report.matching(target).next() else { return Some(stranger(report, target).into()) };
-    let needed = Consent::needed_for(worst);
+    let needed = worst.live.as_ref()?.consent;
     let is_weak_match =
         matches!(target, Target::Process(pid) if worst.process(pid).is_some_and(|it| it.sign == Sign::Weak));
     if is_weak_match && needed != Consent::ForcedWeak {
@@ -108,7 +113,7 @@ fn stranger(report: &Report, target: Target) -> String {
     let Target::Process(pid) = target else { return format!("{target} has no processes on this host.") };
     if pid == Pid::INIT {
         "pid 1 is never signalled.".to_owned()
-    } else if report.node_managers.iter().any(|manager| manager.pid == pid) {
+    } else if report.verified_node_managers().any(|manager| manager.pid == pid) {
         format!("{target} is a NodeManager, which is never signalled.")
     } else if let Some(localizer) = report.localizers.iter().find(|localizer| localizer.pid == pid) {
         describe::localizer(localizer)

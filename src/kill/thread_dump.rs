@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
-use serde::Serialize;
 
 use super::audit::Audit;
+use super::dump::Dump;
 use super::signal;
 use crate::collect::proc_dir::{ProcDir, Task, signal_bit};
 use crate::collect::timed_reader::{Job, Resource, TimedReader};
@@ -24,28 +24,6 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 const LARGEST_DUMP: u64 = 16 << 20;
 const BEGINNING: &str = "Full thread dump";
 const END: &str = "JNI global ref";
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Dump {
-    pub pid: Pid,
-    pub file: Option<Text>,
-    /// Where its shutdown hook is blocked, if it is in one.
-    pub blocked_at: Option<Text>,
-    pub error: Option<Text>,
-}
-
-impl Dump {
-    pub fn sentence(&self) -> String {
-        let pid = self.pid;
-        match (&self.file, &self.blocked_at) {
-            (Some(file), Some(frame)) => {
-                format!("The shutdown hook of {pid} is blocked at {frame}. Thread dump: {file}")
-            }
-            (Some(file), None) => format!("Thread dump of {pid}: {file}"),
-            (None, _) => format!("No thread dump of {pid}: {}.", self.error.as_deref().unwrap_or_default()),
-        }
-    }
-}
 
 /// One for each JVM, saved in `folder`.
 pub fn take(proc: &Arc<ProcDir>, jvms: &[(ContainerId, Identity)], folder: &Path) -> Vec<Dump> {

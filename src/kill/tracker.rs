@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 use rustix::io::Errno;
 use rustix::process::Signal;
 
-use super::plan::{Consent, Entry, Outcome, Sent, Victim};
+use super::plan::{Entry, Outcome, Sent, Victim};
 use super::signal;
-use crate::assessment::Role;
+use crate::assessment::{Consent, Report};
 use crate::collect::cgroups;
 use crate::collect::proc_dir::{ProcDir, means_gone};
 use crate::facts::Process;
@@ -70,19 +70,31 @@ impl KillTracker {
     }
 
     /// Returns whether it is new.
-    pub fn add(&mut self, victim: Victim) -> bool {
+    fn add(&mut self, victim: Victim) -> bool {
         self.known.insert(victim.identity()) && {
             self.entry.processes.push(victim);
             true
         }
     }
 
-    pub fn add_child(&mut self, process: &Process) -> bool {
-        self.add(Victim::new(process.identity(), process.pgid, Role::Child, process.name.as_str().into()))
-    }
-
     /// Takes in what a later scan shows of the same launch, and returns whether there was more.
-    pub fn merge(&mut self, fresh: Entry) -> bool {
+    pub fn follow(&mut self, report: &Report) -> bool {
+        let container = self.entry.find_in(report);
+        // With no session to tell launches apart, the key could by now be a later launch's.
+        let is_same = |fresh: &Entry| {
+            let has_own_key = fresh.session_id.or(fresh.live.key.lone_wrapper).is_some();
+            let has_known_member = fresh.processes.iter().any(|victim| self.known.contains(&victim.identity()));
+            fresh.consent != Consent::ForcedWeak && (has_own_key || has_known_member || fresh.consent <= Consent::Named)
+        };
+        // What a running container has started there since is no part of what was agreed to.
+        let is_newly_shared =
+            self.entry.consent == Consent::Unattended && container.is_some_and(|it| !it.in_use_by.is_empty());
+        let Some(fresh) = container.and_then(Entry::of).filter(|fresh| is_same(fresh) && !is_newly_shared) else {
+            if report.containers.iter().any(|other| other.id == self.entry.id) {
+                self.entry.live.own_cgroup = None;
+            }
+            return false;
+        };
         let added = fresh.processes.into_iter().filter(|victim| self.add(victim.clone())).count();
         for pgid in fresh.groups {
             if self.groups.iter().all(|group| group.pgid != pgid) {
@@ -141,9 +153,9 @@ impl KillTracker {
         self.groups.iter().any(|group| !group.has_living_victim)
     }
 
-    /// Explains such groups from a sweep of all processes. It can miss a member that forks and exits fast, so finding
-    /// nothing proves nothing, and finding only zombies is settled by a KILL that they cannot feel.
-    pub fn explain_groups(&mut self, everyone: &[Process], proc: &ProcDir, buffer: &mut Vec<u8>) {
+    /// Drops each such group that holds only zombies. A sweep of all processes can miss a member that forks and exits
+    /// fast, so finding nothing proves nothing, and finding only zombies is settled by a KILL that they cannot feel.
+    pub fn drop_dead_groups(&mut self, everyone: &[Process], proc: &ProcDir, buffer: &mut Vec<u8>) {
         self.poll(proc, buffer);
         let unexplained: Vec<Pgid> =
             self.groups.iter().filter(|group| !group.has_living_victim).map(|group| group.pgid).collect();
@@ -155,9 +167,6 @@ impl KillTracker {
                 && (!self.is_active() || signal::to_group(pgid, Signal::KILL) != Err(Errno::PERM))
             {
                 self.groups.retain(|group| group.pgid != pgid);
-            }
-            for process in living {
-                self.add_child(process);
             }
         }
     }

@@ -1,30 +1,31 @@
 //! ContainerLocalizer JVMs, which name a container without being one.
 
+use super::host::Host;
+use super::landmarks::Landmarks;
 use super::launch::Launch;
-use super::node_context::is_impostor;
-use crate::facts::{Facts, Kind};
+use crate::facts::{Answer, Kind, ProcessIndex, Urgency};
 use crate::ids::ContainerId;
 
-pub struct Localizer {
-    pub process: usize,
+pub struct Localizer<'a> {
+    pub process: ProcessIndex,
     pub id: Option<ContainerId>,
-    /// An index into `Facts::node_managers`.
-    pub node_manager: Option<usize>,
+    pub node_manager: Option<ProcessIndex>,
+    pub answer: Option<&'a Answer>,
 }
 
-pub fn find(facts: &Facts, launches: &[Launch]) -> Vec<Localizer> {
+pub fn find<'a>(host: Host<'a>, landmarks: &Landmarks, launches: &[Launch]) -> Vec<Localizer<'a>> {
     let is_member = |index| launches.iter().flat_map(|launch| &launch.members).any(|member| member.process == index);
-    let managers = || facts.node_managers.iter().enumerate();
+    // One that outlived its NodeManager is the successor's business, if there is no doubt which that is.
+    let only_manager = host.managers.verified.first().filter(|_| host.managers.verified.len() == 1);
     let mut found = Vec::new();
-    for (index, process) in facts.processes.iter().enumerate() {
-        let &Kind::Localizer { id } = process.kind() else { continue };
-        if process.is_alive() && !is_member(index) {
-            let parent = managers().find(|(_, manager)| manager.pid == process.ppid);
-            // One that outlived its NodeManager is the successor's business, if there is no doubt which that is.
-            let mut real = managers().filter(|(_, manager)| !is_impostor(facts, manager));
-            let only = real.next().filter(|_| real.next().is_none());
-            found.push(Localizer { process: index, id, node_manager: parent.or(only).map(|(index, _)| index) });
+    for &(process, kind) in &landmarks.jvms {
+        let Some(&Kind::Localizer { id }) = kind else { continue };
+        if !is_member(process) {
+            let node_manager = host.manager_above(process).or(only_manager).map(|manager| manager.process);
+            let answer = node_manager.zip(id).and_then(|(it, id)| host.known.answer(it, id, Urgency::Decisive).ok());
+            found.push(Localizer { process, id, node_manager, answer });
         }
     }
+    found.sort_by_key(|localizer| localizer.process);
     found
 }

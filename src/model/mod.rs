@@ -1,39 +1,58 @@
 //! From facts to verdicts. Nothing here touches a file, a clock or the network.
-//!
-//! The steps are public one by one because each tells the scanner what to read next.
 
-mod assess;
-pub mod claims;
+mod dating;
 mod framework;
-pub mod launch;
-pub mod launch_evidence;
-pub mod localizers;
-pub mod membership;
-pub mod node_context;
-pub mod node_managers;
-mod numbering;
-pub mod process_tree;
+mod gaps;
+mod host;
+mod judgement;
+mod landmarks;
+mod launch;
+mod launch_evidence;
+mod localizers;
+mod membership;
+mod mentions;
+mod node_context;
+mod node_managers;
+mod prefetch;
+mod process_tree;
+mod report;
+mod sharing;
 mod signal_scope;
 mod suspect_timer;
-pub mod verdict;
+mod verdict;
 mod wording;
 
 use std::time::Duration;
 
-pub use assess::report;
+pub use process_tree::ProcessTree;
 pub use suspect_timer::SuspectTimer;
 
 use crate::assessment::Report;
-use crate::facts::Facts;
+use crate::facts::{Facts, Known, Needs};
+use host::Host;
 
 /// Start times come in 10 ms ticks and file times from a coarse clock, so closer than this is simultaneous.
 const CLOCK_SLACK: Duration = Duration::from_millis(50);
 
-/// Every step at once, for facts that are already complete.
-pub fn assess(facts: &Facts, timer: &mut SuspectTimer) -> Report {
-    let tree = process_tree::ProcessTree::new(&facts.processes);
-    let claims = claims::claims(facts, &tree);
-    let contexts = node_context::contexts(facts, &claims);
-    let launches = membership::launches(facts, &tree, &claims, &contexts);
-    report(facts, &tree, &launches, timer)
+/// The report, or what has to be read before another try can get further.
+pub fn assess(facts: &Facts, tree: &ProcessTree, timer: &mut SuspectTimer) -> Result<Report, Box<Needs>> {
+    let known = &Known::new(facts);
+    prefetch::with_arguments(known);
+    let landmarks = landmarks::find(known, tree);
+    known.check()?;
+
+    prefetch::around(&landmarks, known, tree);
+    known.check()?;
+
+    let managers = &node_managers::find(known, tree, &landmarks);
+    known.check()?;
+
+    let host = Host { known, tree, managers };
+    let launches = membership::launches(host, &landmarks)?;
+    let mut next_timer = timer.next(facts.now);
+    let localizers = localizers::find(host, &landmarks, &launches);
+    let judgements = judgement::of_all(host, &launches, &mut next_timer)?;
+    let report = report::of(host, &judgements, &localizers, &mut next_timer)?;
+    *timer = next_timer.finish();
+    Ok(report)
 }

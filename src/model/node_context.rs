@@ -1,38 +1,56 @@
-//! Which NodeManager and which disks speak for a claim.
+//! Which NodeManager and which local dirs speak for a process that names a container.
 
 use jiff::Timestamp;
-use rustc_hash::FxHashMap;
 
-use super::claims::Claim;
-use crate::facts::{Config, Disk, Facts, Folder, NodeManager, PidFile, Presence, Process};
+use super::host::Host;
+use super::node_managers::Manager;
+use crate::facts::{
+    Config, DiskIndex, Fact, FolderDates, JobEnv, Known, ManagerIndex, PidFile, PrivateDir, ProcessIndex, Unreadable,
+    View,
+};
 use crate::ids::{ContainerId, Namespace, Uid};
+
+/// What a process says about where its container lives. Nothing in it is believed yet.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub process: ProcessIndex,
+    pub id: ContainerId,
+    /// The submitter.
+    pub user: Option<&'a str>,
+    /// The local dir that holds the work dir.
+    pub work_disk: Option<&'a str>,
+    /// Its environment, or for a wrapper its session process's, if that names the same container.
+    pub env: Option<&'a JobEnv>,
+    /// For a wrapper, the NodeManager that is its parent.
+    pub parent: Option<ManagerIndex>,
+}
 
 #[derive(Clone, Debug)]
 pub struct NodeContext {
-    pub owning_manager: OwningNodeManager,
-    /// Who runs the NodeManager, whether or not it is running now.
+    pub manager: OwningNodeManager,
+    /// The account that the NodeManager's files belong to, whether or not it is running now.
     pub owner: Option<Uid>,
-    pub work_disk: Option<usize>,
+    pub work_disk: Option<DiskIndex>,
     /// Everywhere the pid file could be.
-    pub disks: Vec<usize>,
-    /// The launch's own local dirs, if they are known and all readable. Only then can a pid file be "gone".
-    own_disks: Option<Vec<usize>>,
+    pub disks: Vec<DiskIndex>,
+    /// All of the launch's own local dirs are among `disks`. Only then can a pid file be gone.
+    has_all_disks: bool,
     /// The PID namespace that the pid file is numbered in.
     pub pid_namespace: Option<Namespace>,
 }
 
-/// The indexes are into `Facts::node_managers`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OwningNodeManager {
-    Known(usize),
-    /// It runs as the right user, but its local dirs are unknown, so it could be another NodeManager on this host.
-    Presumed(usize),
+    Known(ManagerIndex),
+    /// It runs as the right account, but could be another NodeManager on this host, which would not know the id.
+    Presumed(ManagerIndex),
+    /// There are several that it could be, or one could not be read.
     Ambiguous,
     Down,
 }
 
 impl OwningNodeManager {
-    pub fn index(self) -> Option<usize> {
+    pub fn index(self) -> Option<ManagerIndex> {
         match self {
             OwningNodeManager::Known(index) | OwningNodeManager::Presumed(index) => Some(index),
             OwningNodeManager::Ambiguous | OwningNodeManager::Down => None,
@@ -41,235 +59,175 @@ impl OwningNodeManager {
 }
 
 impl NodeContext {
-    pub fn node_manager<'a>(&self, facts: &'a Facts) -> Option<&'a NodeManager> {
-        Some(&facts.node_managers[self.owning_manager.index()?])
+    pub fn of<'a>(host: Host<'a>, claim: &Claim<'a>) -> NodeContext {
+        let known = host.known;
+        let listed = claim.env.map_or(&[][..], |env| &env.local_dirs);
+        let work_disk = claim.work_disk.and_then(|path| locate(host, claim, path));
+        let listed: Vec<Option<DiskIndex>> = listed.iter().map(|path| locate(host, claim, path)).collect();
+        // The work dir's disk can have failed, and any other of its local dirs tells as well whose they are.
+        let named: Vec<DiskIndex> = work_disk.iter().chain(listed.iter().flatten()).copied().collect();
+        let witness = named.iter().find_map(|&disk| Some((disk, private_dir(known, disk)?)));
+
+        let manager = owning_manager(host, claim, &named, witness.map(|(_, private)| private.owner));
+        let found = manager.index().map(|index| &host.managers.verified[index]);
+        let files_owner =
+            |manager: &Manager| manager.owned.first().and_then(|&it| private_dir(known, it)).map(|it| it.owner);
+        let owner = witness.map(|(_, private)| private.owner).or(found.map(|it| files_owner(it).unwrap_or(it.uid)));
+
+        // A job can add to its list, but what it adds counts only where `nmPrivate` has the right owner.
+        let is_usable = |&disk: &DiskIndex| private_dir(known, disk).is_some_and(|it| Some(it.owner) == owner);
+        let mut disks: Vec<DiskIndex> =
+            named.iter().chain(found.iter().flat_map(|it| &it.owned)).copied().filter(is_usable).collect();
+        disks.sort_unstable();
+        disks.dedup();
+        // The launch's own list leaves out the disks that had already failed.
+        let has_all_disks = match found {
+            _ if !listed.is_empty() => listed.iter().all(|disk| disk.as_ref().is_some_and(is_usable)),
+            Some(manager) => !manager.configured.is_empty() && manager.configured.iter().all(is_usable),
+            None => false,
+        };
+        let pid_namespace = match (found, witness) {
+            (Some(manager), _) => manager.pid_namespace(),
+            (None, Some((disk, _))) if known.facts.disks[disk].mounts.is_some() => {
+                known.origin(claim.process).ok().and_then(|origin| origin.pid_namespace())
+            }
+            (None, _) => None,
+        };
+        NodeContext { manager, owner, work_disk: work_disk.filter(is_usable), disks, has_all_disks, pid_namespace }
     }
 
-    pub fn node_manager_process<'a>(&self, facts: &'a Facts) -> Option<&'a Process> {
-        facts.process(self.node_manager(facts)?.pid)
+    pub fn node_manager<'a>(&self, host: Host<'a>) -> Option<&'a Manager<'a>> {
+        Some(&host.managers.verified[self.manager.index()?])
     }
 
-    pub fn config<'a>(&self, facts: &'a Facts) -> Option<&'a Config> {
-        self.node_manager(facts)?.config.as_ref()
+    pub fn config<'a>(&self, host: Host<'a>) -> Option<&'a Config> {
+        self.node_manager(host)?.config.ok()
     }
 
-    pub fn folders<'a>(&'a self, facts: &'a Facts, id: ContainerId) -> impl Iterator<Item = &'a Folder> {
-        self.disks.iter().filter_map(move |&disk| facts.disks[disk].containers.get(&id))
+    /// Whether a container that DefaultContainerExecutor started here can run as this account.
+    pub fn is_node_managers_account(&self, host: Host, uid: Uid) -> bool {
+        // Once root has started the NodeManager, `nmPrivate` is root's, and only the local dir shows the usual account.
+        let was_usual = |&disk: &DiskIndex| {
+            private_dir(host.known, disk).is_some_and(|it| it.owner == Uid::ROOT && it.parent_owner == uid)
+        };
+        self.owner == Some(uid)
+            || self.node_manager(host).is_some_and(|it| it.uid == uid)
+            || self.disks.iter().any(was_usual)
     }
 
-    pub fn pid_file(&self, facts: &Facts, id: ContainerId) -> PidFile {
-        let written = |file: &PidFile| match *file {
+    /// The newest pid file, with its disk. A relaunch can leave several.
+    pub fn pid_file(&self, known: &Known, id: ContainerId) -> Fact<(PidFile, Option<DiskIndex>)> {
+        let files: Vec<_> = self.disks.iter().map(|&disk| (known.pid_file(disk, id), Some(disk))).collect();
+        let rank = |file: PidFile| match file {
             PidFile::Names { written, .. } => Some(Some(written)),
             PidFile::Garbage => Some(None),
-            PidFile::Absent | PidFile::Unknown => None,
+            PidFile::Absent => None,
         };
-        let found = self.folders(facts, id).map(|folder| folder.pid_file).filter(|file| written(file).is_some());
-        let is_absent = |&disk: &usize| {
-            facts.disks[disk].containers.get(&id).is_some_and(|folder| folder.pid_file == PidFile::Absent)
-        };
-        found.max_by_key(written).unwrap_or(match &self.own_disks {
-            Some(disks) if disks.iter().all(is_absent) => PidFile::Absent,
-            _ => PidFile::Unknown,
+        let newest = files.iter().filter_map(|&(file, disk)| Some((file.ok()?, disk))).max_by_key(|it| rank(it.0));
+        match newest {
+            Some(found) if found.0 != PidFile::Absent => Ok(found),
+            _ if self.has_all_disks && files.iter().all(|(file, _)| file.is_ok()) => Ok((PidFile::Absent, None)),
+            _ => Err(Unreadable),
+        }
+    }
+
+    /// The newest of each date on any disk.
+    pub fn dates(&self, known: &Known, id: ContainerId) -> Fact<FolderDates> {
+        let all: Vec<Fact<FolderDates>> = self.disks.iter().map(|&disk| known.folder_dates(disk, id)).collect();
+        all.into_iter().try_fold(FolderDates::default(), |newest, dates| {
+            dates
+                .map(|it| FolderDates { changed: newest.changed.max(it.changed), exited: newest.exited.max(it.exited) })
         })
     }
 
-    pub fn work_dir(&self, facts: &Facts, id: ContainerId, user: Option<&str>) -> Presence {
-        let seen = || facts.disks[self.work_disk?].containers.get(&id)?.work_dirs.get(user?).copied();
-        seen().unwrap_or(Presence::Unknown)
-    }
-
-    /// When a file last came or went in the container's own private folder.
-    pub fn folder_changed(&self, facts: &Facts, id: ContainerId) -> Option<Timestamp> {
-        self.folders(facts, id).filter_map(|folder| folder.changed).max()
+    /// When the pid file left its folder, if it is gone and the folder is not.
+    pub fn pid_file_removed(&self, known: &Known, id: ContainerId) -> Fact<Option<Timestamp>> {
+        let (file, dates) = (self.pid_file(known, id), self.dates(known, id));
+        let is_there = matches!(file, Ok((PidFile::Names { .. } | PidFile::Garbage, _)));
+        Ok(dates?.changed.filter(|_| !is_there))
     }
 }
 
-/// Whether a NodeManager run by `owner` can have started a process that shows no local dir.
-///
-/// Without this, any user could start a NodeManager of their own and have it disown other people's processes.
-pub fn may_keep(owner: Uid, process: &Process) -> bool {
-    let made_its_cgroup = process.traces().cgroup.as_ref().is_some_and(|cgroup| cgroup.owners.contains(&owner));
-    owner.is_system_account() || process.uid == Some(owner) || made_its_cgroup
+fn private_dir<'a>(known: &Known<'a>, disk: DiskIndex) -> Option<&'a PrivateDir> {
+    known.private_dir(disk).ok().flatten()
 }
 
-/// Every local dir that `contexts` may ask about, with the mount namespace to look in.
-pub fn wanted_disks<'a>(facts: &'a Facts, claims: &'a [Claim]) -> Vec<(Option<Namespace>, &'a str)> {
-    let mut wanted = rustc_hash::FxHashSet::default();
-    let mut hosts = vec![None];
-    for manager in &facts.node_managers {
-        let mounts = mounts_of(facts, manager);
-        hosts.push(mounts);
-        wanted.extend(configured_dirs(manager).map(|path| (mounts, path)));
+/// The local dir that a claim means by this path.
+fn locate<'a>(host: Host<'a>, claim: &Claim<'a>, path: &'a str) -> Option<DiskIndex> {
+    let known = host.known;
+    let mounts = match claim.parent {
+        Some(parent) => host.managers.verified[parent].view().mounts,
+        None => known.origin(claim.process).ok().and_then(|origin| origin.mounts),
+    };
+    let of_managers = || {
+        let owned = host.managers.verified.iter().flat_map(|manager| &manager.owned);
+        owned.copied().filter(|&disk| known.facts.disks[disk].path == path)
+    };
+    if let Some(disk) = of_managers().find(|&disk| known.facts.disks[disk].mounts == mounts) {
+        return Some(disk);
     }
-    let configured = wanted.clone();
-    for claim in claims {
-        for path in claim.local_dirs(facts) {
-            wanted.insert((claim.mounts, path));
-            if claim.mounts.is_some() && claim.parent_node_manager.is_none() {
-                wanted.extend(hosts.iter().map(|&mounts| (mounts, path)));
-            }
-        }
+    let own = known.disk(View { mounts, through: claim.process }, path, claim.process).ok()?;
+    // An image sees its work dir but not `nmPrivate`. One that is root's, in a job that is not, is only a mount point.
+    let is_real =
+        private_dir(known, own).is_some_and(|it| it.owner != Uid::ROOT || known.uid(claim.process) == Ok(Uid::ROOT));
+    if mounts.is_none() || is_real {
+        return Some(own);
     }
-    let mut wanted: Vec<_> = wanted.into_iter().collect();
-    // The NodeManagers' own come first, so that no number of stalled paths in jobs' environments can crowd them out.
-    wanted.sort_unstable_by_key(|disk| (!configured.contains(disk), *disk));
-    wanted
+    of_managers().next().or_else(|| known.disk(View { mounts: None, through: claim.process }, path, claim.process).ok())
 }
 
-/// One for each claim.
-pub fn contexts(facts: &Facts, claims: &[Claim]) -> Vec<NodeContext> {
-    let dir_sets = LocalDirIndex::new(facts, claims);
-    claims.iter().map(|claim| dir_sets.context(claim)).collect()
-}
-
-/// The NodeManager's local dirs exist, and all belong to somebody else.
-pub fn is_impostor(facts: &Facts, manager: &NodeManager) -> bool {
-    let (uid, mounts) = (facts.process(manager.pid).and_then(|process| process.uid), mounts_of(facts, manager));
-    let configured = facts
-        .disks
-        .iter()
-        .filter(|disk| disk.mounts == mounts && configured_dirs(manager).any(|path| path == disk.path));
-    let mut owners = configured.filter_map(|disk| disk.owner).peekable();
-    owners.peek().is_some() && owners.all(|owner| Some(owner) != uid)
-}
-
-fn mounts_of(facts: &Facts, manager: &NodeManager) -> Option<Namespace> {
-    facts.process(manager.pid)?.traces().mounts
-}
-
-fn configured_dirs(manager: &NodeManager) -> impl Iterator<Item = &str> {
-    manager.config.iter().flat_map(|config| &config.local_dirs).map(String::as_str)
-}
-
-/// What one NodeManager holds.
-struct LocalDirs {
-    uid: Option<Uid>,
-    mounts: Option<Namespace>,
-    /// Its configured dirs, if they can be believed: it owns at least one.
-    configured: Option<Vec<usize>>,
-    /// The dirs that it owns among those and its wrappers' work disks.
-    owned: Vec<usize>,
-}
-
-struct LocalDirIndex<'a> {
-    facts: &'a Facts,
-    disks: FxHashMap<(Option<Namespace>, &'a str), usize>,
-    dir_sets: Vec<LocalDirs>,
-}
-
-impl<'a> LocalDirIndex<'a> {
-    fn new(facts: &'a Facts, claims: &[Claim]) -> LocalDirIndex<'a> {
-        let disks =
-            facts.disks.iter().enumerate().map(|(index, disk)| ((disk.mounts, disk.path.as_str()), index)).collect();
-        let mut this = LocalDirIndex { facts, disks, dir_sets: Vec::new() };
-        for (index, manager) in facts.node_managers.iter().enumerate() {
-            let (uid, mounts) = (facts.process(manager.pid).and_then(|process| process.uid), mounts_of(facts, manager));
-            let owns = |&disk: &usize| uid.is_some() && facts.disks[disk].owner == uid;
-            let configured: Vec<usize> = configured_dirs(manager).filter_map(|path| this.disk(mounts, path)).collect();
-            let wrappers = claims.iter().filter(|claim| claim.parent_node_manager == Some(index));
-            let shown = wrappers.filter_map(|claim| this.disk(mounts, claim.work_disk.as_deref()?));
-            let mut owned: Vec<usize> = configured.iter().copied().chain(shown).filter(owns).collect();
-            owned.sort_unstable();
-            owned.dedup();
-            let configured = configured.iter().any(owns).then_some(configured);
-            this.dir_sets.push(LocalDirs { uid, mounts, configured, owned });
-        }
-        this
+/// The first test that fits any NodeManager decides. `named` are the claim's local dirs, and `owner` is theirs.
+fn owning_manager(host: Host, claim: &Claim, named: &[DiskIndex], owner: Option<Uid>) -> OwningNodeManager {
+    let (known, managers) = (host.known, host.managers);
+    let has_right_account = |manager: &Manager| owner.is_none_or(|owner| manager.can_use_files_of(owner));
+    if let Some(parent) = claim.parent.filter(|&parent| has_right_account(&managers.verified[parent])) {
+        return OwningNodeManager::Known(parent);
     }
-
-    fn disk(&self, mounts: Option<Namespace>, path: &str) -> Option<usize> {
-        self.disks.get(&(mounts, path)).copied()
-    }
-
-    /// An image sees its work dir but not `nmPrivate`, so its paths are looked up where the NodeManagers are.
-    fn work_disk(&self, claim: &Claim) -> Option<usize> {
-        let path = claim.work_disk.as_deref()?;
-        let owner = |disk: usize| self.facts.disks[disk].owner;
-        // One that belongs to root, in the image of a job that is not root, is only a mount point.
-        let is_root = self.facts.processes[claim.process].uid == Some(Uid::ROOT);
-        let is_real = |&disk: &usize| claim.mounts.is_none() || is_root || owner(disk) != Some(Uid::ROOT);
-        let elsewhere = self
-            .dir_sets
-            .iter()
-            .map(|dir_set| dir_set.mounts)
-            .chain([None])
-            .filter_map(|mounts| self.disk(mounts, path));
-        self.disk(claim.mounts, path).filter(is_real).into_iter().chain(elsewhere).find(|&disk| owner(disk).is_some())
-    }
-
-    fn owning_manager_of(&self, claim: &Claim, work_disk: Option<&Disk>) -> OwningNodeManager {
-        let disks = &self.facts.disks;
-        let is_owner = |dir_set: &LocalDirs| work_disk.is_none_or(|disk| dir_set.uid == disk.owner);
-        if let Some(parent) = claim.parent_node_manager.filter(|&parent| is_owner(&self.dir_sets[parent])) {
-            return OwningNodeManager::Known(parent);
-        }
-        if let Some(disk) = work_disk {
-            return self.owning_manager(
-                |dir_set| dir_set.owned.iter().any(|&owned| disks[owned].inode == disk.inode),
-                is_owner,
-            );
-        }
-        let may_keep =
-            |dir_set: &LocalDirs| dir_set.uid.is_some_and(|uid| may_keep(uid, &self.facts.processes[claim.process]));
+    let those = |test: &dyn Fn(&Manager) -> bool| -> Vec<ManagerIndex> {
+        let fits = |manager: &Manager| has_right_account(manager) && test(manager);
+        managers.indexes().filter(|&index| fits(&managers.verified[index])).collect()
+    };
+    let inode = |&disk: &DiskIndex| private_dir(known, disk).map(|private| private.inode);
+    let path = |&disk: &DiskIndex| known.facts.disks[disk].path.as_str();
+    let shares_a_local_dir = |manager: &Manager| match (owner, claim.work_disk) {
+        (Some(_), _) => named.iter().filter_map(inode).any(|it| manager.owned.iter().any(|own| inode(own) == Some(it))),
         // A dir that cannot be read can still be one of a NodeManager's by name.
-        let fits = |dir_set: &LocalDirs| match &claim.work_disk {
-            Some(path) => dir_set.configured.iter().flatten().any(|&disk| disks[disk].path == *path),
-            None => !dir_set.owned.is_empty(),
-        };
-        self.owning_manager(|dir_set| may_keep(dir_set) && fits(dir_set), may_keep)
+        (None, Some(work_disk)) => manager.configured.iter().any(|disk| path(disk) == work_disk),
+        (None, None) => !manager.owned.is_empty() && may_have_made_cgroup(known, claim, manager),
+    };
+    let port = claim.env.and_then(|env| env.http_port);
+    let holds_its_port = |manager: &Manager| port.is_some_and(|port| manager.listens_on(known, port));
+
+    let sharing = those(&shares_a_local_dir);
+    let is_certain = |&index: &ManagerIndex| managers.verified[index].is_certain;
+    if let ([only], false) = (&sharing[..], managers.may_miss_one) {
+        return if is_certain(only) { OwningNodeManager::Known(*only) } else { OwningNodeManager::Presumed(*only) };
     }
-
-    fn context(&self, claim: &Claim) -> NodeContext {
-        let disks = &self.facts.disks;
-        let work_disk = self.work_disk(claim);
-        let disk_owner = work_disk.and_then(|disk| disks[disk].owner);
-        let owning_manager = self.owning_manager_of(claim, work_disk.map(|disk| &disks[disk]));
-        let dir_set = owning_manager.index().map(|index| &self.dir_sets[index]);
-        let owner = disk_owner.or(dir_set.and_then(|dir_set| dir_set.uid));
-        let mounts =
-            work_disk.map(|disk| disks[disk].mounts).or(dir_set.map(|dir_set| dir_set.mounts)).unwrap_or(claim.mounts);
-
-        // The launch's own list leaves out disks that had already failed. A job can add to it, but what it adds counts
-        // only where the NodeManager's user owns `nmPrivate`.
-        let listed = claim.env(self.facts).map(|env| &env.local_dirs).filter(|dirs| !dirs.is_empty());
-        let own_disks: Option<Vec<usize>> = match listed {
-            Some(dirs) => dirs.iter().map(|path| self.disk(mounts, path)).collect(),
-            None => dir_set.and_then(|dir_set| dir_set.configured.clone()),
-        };
-        let is_usable =
-            |&disk: &usize| owner.is_some() && disks[disk].owner == owner && disks[disk].private == Presence::Present;
-        let mut searched: Vec<usize> = (claim.local_dirs(self.facts).filter_map(|path| self.disk(mounts, path)))
-            .chain(dir_set.iter().flat_map(|dir_set| &dir_set.owned).copied())
-            .filter(is_usable)
-            .collect();
-        searched.sort_unstable();
-        searched.dedup();
-
-        let pid_namespace =
-            match owning_manager.index().and_then(|index| self.facts.process(self.facts.node_managers[index].pid)) {
-                Some(manager) => manager.pid_namespace(),
-                None => self.facts.processes[claim.process].pid_namespace().filter(|_| mounts == claim.mounts),
-            };
-        let own_disks = own_disks.filter(|own| own.iter().all(is_usable));
-        NodeContext { owning_manager, owner, work_disk, disks: searched, own_disks, pid_namespace }
+    // Only one process can hold a port. With no local dir to go by, anyone could have taken it from a dead NodeManager.
+    // In an image of its own, each has the same paths and ports as the next.
+    let is_in_view = |manager: &Manager| named.iter().all(|&it| known.facts.disks[it].mounts == manager.view().mounts);
+    let is_plausible = |manager: &Manager| (owner.is_some() && is_in_view(manager)) || shares_a_local_dir(manager);
+    match those(&|manager| is_plausible(manager) && holds_its_port(manager))[..] {
+        [only] if is_certain(&only) => return OwningNodeManager::Known(only),
+        [only] => return OwningNodeManager::Presumed(only),
+        _ => {}
     }
-
-    fn owning_manager(
-        &self,
-        holds: impl Fn(&LocalDirs) -> bool,
-        could_hold: impl Fn(&LocalDirs) -> bool,
-    ) -> OwningNodeManager {
-        let those = |test: &dyn Fn(&LocalDirs) -> bool| -> Vec<usize> {
-            (0..self.dir_sets.len()).filter(|&index| test(&self.dir_sets[index])).collect()
-        };
-        match those(&holds)[..] {
-            [index] => OwningNodeManager::Known(index),
-            [] => match those(&|dir_set| dir_set.configured.is_none() && could_hold(dir_set))[..] {
-                [index] => OwningNodeManager::Presumed(index),
-                [] => OwningNodeManager::Down,
-                _ => OwningNodeManager::Ambiguous,
-            },
-            _ => OwningNodeManager::Ambiguous,
-        }
+    let could_be_its_own = |manager: &Manager| match manager.configured.is_empty() {
+        true => true,
+        // Its disk may have been taken out of the configuration, and it has no port to say otherwise.
+        false => port.is_none() && is_plausible(manager),
+    };
+    let possible = if sharing.is_empty() { those(&could_be_its_own) } else { sharing };
+    match possible[..] {
+        [only] => OwningNodeManager::Presumed(only),
+        [] if !managers.may_miss_one => OwningNodeManager::Down,
+        _ => OwningNodeManager::Ambiguous,
     }
+}
+
+/// Keeps a tenant's own NodeManager from speaking for a process whose cgroup another account made.
+fn may_have_made_cgroup(known: &Known, claim: &Claim, manager: &Manager) -> bool {
+    let cgroup = known.places(claim.process).ok().and_then(|places| places.cgroup.as_ref());
+    let mut makers = cgroup.into_iter().flat_map(|cgroup| &cgroup.owners).filter(|&&maker| maker != Uid::ROOT);
+    makers.next().is_none_or(|&maker| manager.can_use_files_of(maker))
 }

@@ -1,107 +1,116 @@
-//! Parent and child links between processes, by their index in the facts.
+//! Parent and child links between processes.
 
-use crate::facts::Process;
+use rustc_hash::FxHashMap;
+
+use crate::facts::{Process, ProcessIndex};
 use crate::ids::Pid;
 
 pub struct ProcessTree {
-    parents: Vec<Option<usize>>,
-    /// `(parent, child)`, sorted by parent and then by age.
-    links: Vec<(usize, usize)>,
-    oldest_first: Vec<usize>,
+    parents: Vec<Option<ProcessIndex>>,
+    /// Every child, sorted by parent and then by age.
+    children: Vec<ProcessIndex>,
+    /// Where each process's children begin in that list, and last its length.
+    first_child: Vec<usize>,
+    /// A parent comes before its children, even where they started in the same clock tick.
+    oldest_first: Vec<ProcessIndex>,
     detached: Vec<bool>,
+    /// The detached processes of each session, its leader excepted. Its other processes descend from these.
+    reparented: FxHashMap<Pid, Vec<ProcessIndex>>,
+    above_terminal: Vec<bool>,
 }
 
 impl ProcessTree {
     /// `processes` is sorted by pid.
     pub fn new(processes: &[Process]) -> ProcessTree {
-        let mut oldest_first: Vec<usize> = (0..processes.len()).collect();
-        oldest_first.sort_by_key(|&index| processes[index].start);
-
         // A parent younger than its child is a reused pid, met because a scan is not one instant.
-        let mut parents: Vec<Option<usize>> = processes
-            .iter()
-            .map(|child| {
-                let parent = processes.binary_search_by_key(&child.ppid, |process| process.pid).ok()?;
-                (processes[parent].start <= child.start).then_some(parent)
-            })
-            .collect();
-        cut_cycles(&mut parents);
+        let parent_of = |child: &Process| {
+            let parent = processes.binary_search_by_key(&child.ppid, |process| process.pid).ok()?;
+            (processes[parent].start <= child.start).then_some(ProcessIndex(parent))
+        };
+        let mut parents: Vec<Option<ProcessIndex>> = processes.iter().map(parent_of).collect();
+        let depths = depths(&mut parents);
+        let mut oldest_first: Vec<ProcessIndex> = (0..processes.len()).map(ProcessIndex).collect();
+        oldest_first.sort_by_key(|&index| (processes[index].start, depths[index]));
 
-        let mut links: Vec<_> = oldest_first.iter().filter_map(|&child| Some((parents[child]?, child))).collect();
-        links.sort_by_key(|&(parent, _)| parent);
-        let detached = processes
-            .iter()
-            .zip(&parents)
-            .map(|(child, parent)| {
-                parent
-                    .map(|parent| &processes[parent])
-                    .is_none_or(|parent| parent.sid != child.sid || parent.pid == Pid::INIT)
-            })
-            .collect();
-        ProcessTree { parents, links, oldest_first, detached }
+        let mut children: Vec<ProcessIndex> =
+            oldest_first.iter().copied().filter(|&it| parents[it].is_some()).collect();
+        children.sort_by_key(|&child| parents[child]);
+        let mut first_child = vec![0; processes.len() + 1];
+        for parent in parents.iter().flatten() {
+            first_child[parent.0 + 1] += 1;
+        }
+        for index in 0..processes.len() {
+            first_child[index + 1] += first_child[index];
+        }
+
+        let mut reparented: FxHashMap<Pid, Vec<ProcessIndex>> = FxHashMap::default();
+        let mut detached = vec![false; processes.len()];
+        for &index in &oldest_first {
+            let (process, parent) = (&processes[index], parents[index].map(|parent| &processes[parent]));
+            detached[index] = parent.is_none_or(|parent| parent.sid != process.sid || parent.pid == Pid::INIT);
+            if detached[index] && !process.leads_session() {
+                reparented.entry(process.sid).or_default().push(index);
+            }
+        }
+        let mut above_terminal = vec![false; processes.len()];
+        for &index in oldest_first.iter().rev() {
+            if let Some(parent) = parents[index] {
+                above_terminal[parent] |= above_terminal[index] || processes[index].terminal;
+            }
+        }
+        ProcessTree { parents, children, first_child, oldest_first, detached, reparented, above_terminal }
     }
 
-    pub fn parent(&self, index: usize) -> Option<usize> {
+    pub fn parent(&self, index: ProcessIndex) -> Option<ProcessIndex> {
         self.parents[index]
     }
 
     /// Nearest first, without the process itself.
-    pub fn ancestors(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub fn ancestors(&self, index: ProcessIndex) -> impl Iterator<Item = ProcessIndex> {
         std::iter::successors(self.parent(index), |&index| self.parent(index))
     }
 
     /// Oldest first.
-    pub fn children(&self, index: usize) -> impl Iterator<Item = usize> {
-        let first = self.links.partition_point(|&(parent, _)| parent < index);
-        self.links[first..].iter().take_while(move |&&(parent, _)| parent == index).map(|&(_, child)| child)
+    pub fn children(&self, index: ProcessIndex) -> impl Iterator<Item = ProcessIndex> + Clone {
+        self.children[self.first_child[index.0]..self.first_child[index.0 + 1]].iter().copied()
     }
 
-    pub fn oldest_first(&self) -> impl Iterator<Item = usize> {
+    pub fn oldest_first(&self) -> impl Iterator<Item = ProcessIndex> {
         self.oldest_first.iter().copied()
     }
 
-    /// It opened a session or lost its parent. Every other process shares its parent's fate, and needs no reading.
-    pub fn is_detached(&self, index: usize) -> bool {
+    /// It opened a session or lost its parent.
+    pub fn is_detached(&self, index: ProcessIndex) -> bool {
         self.detached[index]
     }
 
-    /// For each process, whether one of its descendants passes the test.
-    pub fn above(&self, test: impl Fn(usize) -> bool) -> Vec<bool> {
-        let mut above = vec![false; self.parents.len()];
-        for index in (0..above.len()).filter(|&index| test(index)) {
-            // It stops at the first that is marked already, and so has marked ancestors.
-            self.ancestors(index).find(|&ancestor| std::mem::replace(&mut above[ancestor], true));
-        }
-        above
+    /// The processes of a session that have lost their parent, oldest first.
+    pub fn reparented_in(&self, session: Pid) -> impl Iterator<Item = ProcessIndex> {
+        self.reparented.get(&session).into_iter().flatten().copied()
     }
 
-    /// For each process, whether one of its ancestors passes the test.
-    pub fn below(&self, test: impl Fn(usize) -> bool) -> Vec<bool> {
-        let mut below = vec![false; self.parents.len()];
-        let mut pending: Vec<usize> = (0..below.len()).filter(|&index| test(index)).collect();
-        while let Some(index) = pending.pop() {
-            for child in self.children(index) {
-                if !std::mem::replace(&mut below[child], true) {
-                    pending.push(child);
-                }
-            }
-        }
-        below
+    /// One of its descendants has a controlling terminal.
+    pub fn is_above_terminal(&self, index: ProcessIndex) -> bool {
+        self.above_terminal[index]
     }
 }
 
-/// Pid reuse within one clock tick could make a loop, and every walk up the tree relies on there being none.
-fn cut_cycles(parents: &mut [Option<usize>]) {
+/// How many ancestors each process has. Pid reuse within one clock tick could make a loop, which this cuts.
+fn depths(parents: &mut [Option<ProcessIndex>]) -> Vec<usize> {
+    let mut depths = vec![0; parents.len()];
     let mut visited_by = vec![None; parents.len()];
-    for walk in 0..parents.len() {
-        let mut index = walk;
-        while visited_by[index].is_none() {
+    let mut path = Vec::new();
+    for walk in (0..parents.len()).map(ProcessIndex) {
+        let mut next = Some(walk);
+        while let Some(index) = next.filter(|&index| visited_by[index].is_none()) {
             visited_by[index] = Some(walk);
-            match parents[index] {
-                Some(parent) if visited_by[parent] == Some(walk) => parents[index] = None,
-                Some(parent) => index = parent,
-                None => {}
-            }
+            path.push(index);
+            parents[index] = parents[index].filter(|&parent| visited_by[parent] != Some(walk));
+            next = parents[index];
+        }
+        while let Some(index) = path.pop() {
+            depths[index] = parents[index].map_or(0, |parent| depths[parent] + 1);
         }
     }
+    depths
 }

@@ -5,11 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use super::launch_evidence::LaunchEvidence;
 use super::verdict::Verdict;
-use crate::assessment::{LaunchKey, Status};
 use crate::facts::Config;
-use crate::ids::Identity;
+use crate::ids::{Identity, LaunchKey};
 
 /// How long a suspect that nothing dates must stay one before it is reported.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
@@ -23,14 +21,20 @@ enum Suspect {
 /// Remembers, from one assessment to the next, since when each suspect has looked the way it does.
 #[derive(Debug, Default)]
 pub struct SuspectTimer {
-    before: FxHashMap<Suspect, Timestamp>,
-    current: FxHashMap<Suspect, Timestamp>,
+    first_seen: FxHashMap<Suspect, Timestamp>,
     undecided: Vec<Identity>,
     due: Option<Timestamp>,
 }
 
+/// The timer of one assessment, which replaces the last only if that assessment is finished.
+pub struct Round<'a> {
+    before: &'a SuspectTimer,
+    after: SuspectTimer,
+    now: Timestamp,
+}
+
 impl SuspectTimer {
-    /// The processes of the suspects that the last assessment gave the benefit of the doubt for lack of a date.
+    /// The processes of the undated suspects that the last assessment saw too briefly to report.
     pub fn undecided(&self) -> &[Identity] {
         &self.undecided
     }
@@ -40,54 +44,51 @@ impl SuspectTimer {
         self.due
     }
 
-    pub(super) fn begin(&mut self) {
-        self.before = std::mem::take(&mut self.current);
-        self.undecided.clear();
-        self.due = None;
+    pub(super) fn next(&self, now: Timestamp) -> Round<'_> {
+        Round { before: self, after: SuspectTimer::default(), now }
     }
+}
 
-    pub(super) fn hold_back(
+impl Round<'_> {
+    /// Whether the launch has looked like this for longer than a normal kill would.
+    pub fn is_settled(
         &mut self,
-        verdict: Verdict,
         key: LaunchKey,
-        found: &LaunchEvidence,
+        verdict: Verdict,
+        broke_at: Option<Timestamp>,
+        kill_window: Option<Duration>,
         members: impl Iterator<Item = Identity>,
-        now: Timestamp,
-    ) -> Verdict {
-        if !verdict.is_suspect() {
-            return verdict;
+    ) -> bool {
+        let first_seen = self.first_seen(Suspect::Launch(key, verdict));
+        let window = kill_window.unwrap_or(Config::kill_window(Config::DEFAULT_KILL_DELAY_MS));
+        match broke_at {
+            // A container that keeps being relaunched keeps refreshing the dates of its earlier launches.
+            Some(date) => self.now >= date.min(first_seen) + window,
+            None => self.has_had_second_look(first_seen, members),
         }
-        let first_seen = self.first_seen(Suspect::Launch(key, verdict), now);
-        let window = found.kill_window.unwrap_or(Config::kill_window(Config::DEFAULT_KILL_DELAY_MS));
-        let is_settled = match found.broke_at {
-            // A container that keeps being relaunched keeps refreshing the dates of its leftovers.
-            Some(date) => now >= date.min(first_seen) + window,
-            None => self.has_had_second_look(first_seen, now, members),
-        };
-        if is_settled { verdict } else { Verdict { status: Status::Stopping, reason: None, ..verdict } }
     }
 
     /// A localizer learns that its container has ended with its next heartbeat.
-    pub(super) fn has_lingered(&mut self, localizer: Identity, now: Timestamp) -> bool {
-        let first_seen = self.first_seen(Suspect::Localizer(localizer), now);
-        self.has_had_second_look(first_seen, now, std::iter::once(localizer))
+    pub fn has_lingered(&mut self, localizer: Identity) -> bool {
+        let first_seen = self.first_seen(Suspect::Localizer(localizer));
+        self.has_had_second_look(first_seen, std::iter::once(localizer))
     }
 
-    fn has_had_second_look(
-        &mut self,
-        first_seen: Timestamp,
-        now: Timestamp,
-        processes: impl Iterator<Item = Identity>,
-    ) -> bool {
+    pub fn finish(self) -> SuspectTimer {
+        self.after
+    }
+
+    fn has_had_second_look(&mut self, first_seen: Timestamp, processes: impl Iterator<Item = Identity>) -> bool {
         let due = first_seen + SECOND_LOOK;
-        if now < due {
-            self.undecided.extend(processes);
-            self.due = self.due.max(Some(due));
+        if self.now < due {
+            self.after.undecided.extend(processes);
+            self.after.due = self.after.due.max(Some(due));
         }
-        now >= due
+        self.now >= due
     }
 
-    fn first_seen(&mut self, suspect: Suspect, now: Timestamp) -> Timestamp {
-        *self.current.entry(suspect).or_insert(self.before.get(&suspect).map_or(now, |&seen| seen.min(now)))
+    fn first_seen(&mut self, suspect: Suspect) -> Timestamp {
+        let seen = self.before.first_seen.get(&suspect).map_or(self.now, |&seen| seen.min(self.now));
+        *self.after.first_seen.entry(suspect).or_insert(seen)
     }
 }

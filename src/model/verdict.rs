@@ -1,10 +1,9 @@
 //! The verdict rules. In each function the first match wins.
 
 use super::launch::PidFileSays;
-use super::launch_evidence::{LaunchEvidence, Wrapper};
+use super::launch_evidence::{LaunchEvidence, WorkDir, Wrapper};
 use super::node_context::OwningNodeManager;
 use crate::assessment::{Control, Reason, Status};
-use crate::facts::Presence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Verdict {
@@ -15,9 +14,9 @@ pub struct Verdict {
 
 impl Verdict {
     /// What the evidence shows at this instant. A normal kill looks like a leak here; `SuspectTimer` tells them apart.
-    pub fn of(found: &LaunchEvidence) -> Verdict {
-        let control = control(found);
-        let (status, reason) = status(found, control);
+    pub fn of(evidence: &LaunchEvidence) -> Verdict {
+        let control = control(evidence);
+        let (status, reason) = status(evidence, control);
         Verdict { status, reason, control }
     }
 
@@ -27,16 +26,29 @@ impl Verdict {
 }
 
 fn control(it: &LaunchEvidence) -> Control {
-    let lost = if it.owning_manager == OwningNodeManager::Ambiguous { Control::Unknown } else { Control::Lost };
+    let is_ambiguous = it.manager == OwningNodeManager::Ambiguous;
     let pid_file_gone = it.pid_file == PidFileSays::Gone;
     match it.answer {
         _ if it.only_weak || it.session_unread => Control::Unknown,
-        _ if matches!(it.pid_file, PidFileSays::Superseded { .. }) => lost,
-        Some(answer) if answer.is_final() || (answer.is_killing() && pid_file_gone) => lost,
+        _ if matches!(it.pid_file, PidFileSays::Superseded { .. }) && !is_ambiguous => Control::Lost,
+        Some(answer) if answer.is_final() || (answer.is_killing() && pid_file_gone) => Control::Lost,
         Some(_) => Control::Held,
-        None if it.owning_manager != OwningNodeManager::Down && it.pid_file == PidFileSays::ThisLaunch => Control::Held,
-        None if pid_file_gone && (it.retired || (it.work_dir == Presence::Absent && !it.session_alive)) => lost,
+        None if it.manager != OwningNodeManager::Down && it.pid_file == PidFileSays::ThisLaunch => Control::Held,
+        None if files_show_the_end(it) && !is_ambiguous => Control::Lost,
         None => Control::Unknown,
+    }
+}
+
+/// Files alone can decide only where no living NodeManager can still be counting the launch as its own.
+fn files_show_the_end(it: &LaunchEvidence) -> bool {
+    if it.pid_file != PidFileSays::Gone || it.wrapper == Wrapper::UnderNodeManager {
+        return false;
+    }
+    match it.work_dir {
+        // A second NodeManager, started by mistake, retires the work dirs of the first one's containers too.
+        WorkDir::Retired if it.is_older_than_manager || it.manager == OwningNodeManager::Down => true,
+        WorkDir::Retired | WorkDir::Deleted => !it.session_alive && !it.may_hold_session,
+        WorkDir::Present | WorkDir::Unknown => false,
     }
 }
 
@@ -47,7 +59,7 @@ fn status(it: &LaunchEvidence, control: Control) -> (Status, Option<Reason>) {
         (Status::Unknown, None)
     } else if control == Control::Lost || !it.session_alive {
         (Status::Orphaned, Some(orphan_reason(it)))
-    } else if it.owning_manager == OwningNodeManager::Down {
+    } else if it.manager == OwningNodeManager::Down {
         (Status::Unsupervised, Some(Reason::NodemanagerDown))
     } else if it.pid_file == PidFileSays::Unknown && control == Control::Unknown {
         (Status::Unknown, None)

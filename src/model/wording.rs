@@ -1,16 +1,21 @@
 //! The sentences of a verdict: what it is, why, and what to do.
 
-use super::launch::{Launch, PidFileSays};
-use super::launch_evidence::{LaunchEvidence, Wrapper};
+use super::host::Host;
+use super::judgement::Judgement;
+use super::launch::{Launch, Member, PidFileSays};
+use super::launch_evidence::{LaunchEvidence, WorkDir, Wrapper};
 use super::node_context::OwningNodeManager;
-use super::verdict::Verdict;
-use crate::assessment::{Control, Evidence, EvidenceCode as Code, Reason, Sign, Status};
-use crate::facts::{Answer, Facts, Presence, Process, Rest};
+use crate::assessment::{Control, Evidence, EvidenceCode as Code, Reason, Status};
+use crate::facts::{Answer, Rest};
 use crate::text::{Text, human};
 
-pub fn verdict(verdict: Verdict, it: &LaunchEvidence) -> Text {
+pub fn verdict(host: Host, Judgement { launch, evidence: it, verdict, sharing, .. }: &Judgement) -> Text {
+    let manager = launch.context.node_manager(host).map(|manager| host.known.process(manager.process));
     let is_lost = verdict.control == Control::Lost;
     let sentence = match (verdict.status, verdict.reason) {
+        (Status::Orphaned, _) if !sharing.in_use_by.is_empty() => {
+            "It outlived its container, but a container that is still running uses it."
+        }
         (Status::Orphaned, Some(Reason::Superseded)) => {
             "YARN launched this container again and left the earlier launch behind."
         }
@@ -39,6 +44,9 @@ pub fn verdict(verdict: Verdict, it: &LaunchEvidence) -> Text {
         }
         (Status::Unknown, _) => "Too little could be read to say whether YARN still controls it.",
         (Status::Stopping, _) => "It is coming apart, as in any normal kill. It is too early to call it a leak.",
+        (Status::Running, _) if manager.is_some_and(|manager| manager.is_stopped()) => {
+            "It runs, but its NodeManager is frozen and cannot stop or watch it."
+        }
         (Status::Running, _) if it.starting => "The NodeManager is still starting it.",
         (Status::Running, _) if it.wrapper == Wrapper::Reparented => {
             "YARN controls it; the NodeManager recovered it after a restart."
@@ -48,13 +56,22 @@ pub fn verdict(verdict: Verdict, it: &LaunchEvidence) -> Text {
     sentence.into()
 }
 
-pub fn remedy(verdict: Verdict, it: &LaunchEvidence, launch: &Launch, evidence: &[Evidence]) -> Option<Text> {
+pub fn remedy(
+    Judgement { launch, evidence: it, verdict, sharing, .. }: &Judgement,
+    evidence: &[Evidence],
+) -> Option<Text> {
     let (id, application) = (launch.id, launch.id.application());
     let remedy = match (verdict.status, verdict.reason) {
         _ if evidence.iter().any(|evidence| evidence.code == Code::Unkillable) => {
             "No signal can end it. Repair the disk or mount it waits on (see dmesg), or reboot.".to_owned()
         }
         (Status::Running | Status::Stopping, _) => return None,
+        (Status::Orphaned, _) if !sharing.in_use_by.is_empty() => {
+            format!(
+                "Ending it may fail {}. Wait for that to finish, or `yreap kill {id}`.",
+                human::list(&sharing.in_use_by)
+            )
+        }
         (Status::Orphaned, _) if verdict.control == Control::Lost => {
             format!("`yarn application -kill` cannot reach it. End it with `yreap kill {id}`.")
         }
@@ -74,7 +91,8 @@ pub fn remedy(verdict: Verdict, it: &LaunchEvidence, launch: &Launch, evidence: 
     Some(remedy.into())
 }
 
-pub fn evidence(facts: &Facts, launch: &Launch, it: &LaunchEvidence, verdict: Verdict) -> Vec<Evidence> {
+pub fn evidence(host: Host, judgement: &Judgement) -> Vec<Evidence> {
+    let Judgement { launch, evidence: it, verdict, since, sharing, .. } = judgement;
     let mut all = Vec::new();
     let mut add = |code, text: String| all.push(Evidence { code, text: text.into() });
     if it.starting {
@@ -83,11 +101,18 @@ pub fn evidence(facts: &Facts, launch: &Launch, it: &LaunchEvidence, verdict: Ve
         chain(launch, it, &mut add);
         files(it, &mut add);
     }
-    node_manager(facts, launch, it, &mut add);
-    if it.broke_at.is_none() && matches!(verdict.status, Status::Orphaned | Status::Stopping) {
+    node_manager(host, launch, it, &mut add);
+    if since.is_none() && matches!(verdict.status, Status::Orphaned | Status::Stopping) {
         add(Code::Undated, "nothing shows when it broke".into());
     }
-    processes(facts, launch, verdict, &mut add);
+    if !sharing.in_use_by.is_empty() {
+        add(Code::InUse, format!("it is also tied to {}, which YARN still holds", human::list(&sharing.in_use_by)));
+    }
+    if !sharing.unreadable.is_empty() {
+        let pids = human::list(&sharing.unreadable);
+        add(Code::MemberUnreadable, format!("could not be read, so may serve a running container: pid {pids}"));
+    }
+    processes(host, launch, verdict.status, &mut add);
     all
 }
 
@@ -116,15 +141,19 @@ fn files(it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
         PidFileSays::Gone => add(Code::PidFileGone, "the pid file is gone".into()),
         PidFileSays::Unknown => add(Code::PidFileUnknown, "the pid file could not be checked".into()),
     }
-    if it.retired {
+    if it.work_dir == WorkDir::Retired {
         add(Code::WorkDirRetired, "a NodeManager restart discarded the work dir".into());
-    } else if it.work_dir == Presence::Absent {
+    } else if it.work_dir == WorkDir::Deleted {
         add(Code::WorkDirDeleted, "the work dir is deleted".into());
     }
 }
 
-fn node_manager(facts: &Facts, launch: &Launch, it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
-    match (it.answer, it.owning_manager, launch.context.node_manager(facts).map(|manager| &manager.rest)) {
+fn node_manager(host: Host, launch: &Launch, it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
+    match (
+        it.answer,
+        it.manager,
+        launch.context.node_manager(host).map(|manager| host.known.rest(manager.process, false)),
+    ) {
         (Some(Answer::NotFound), ..) => add(Code::NodemanagerNotFound, "the NodeManager does not know this id".into()),
         (Some(Answer::State(state)), ..) => add(Code::NodemanagerState, format!("the NodeManager says {state}")),
         _ if it.only_weak || it.is_plainly_healthy() => {}
@@ -144,26 +173,27 @@ fn node_manager(facts: &Facts, launch: &Launch, it: &LaunchEvidence, add: &mut i
     }
 }
 
-fn processes(facts: &Facts, launch: &Launch, verdict: Verdict, add: &mut impl FnMut(Code, String)) {
-    let mut note = |code, what: &str, test: &dyn Fn(&Process, Sign) -> bool| {
-        let members = launch.members.iter().map(|member| (&facts.processes[member.process], member.sign));
-        let mut pids =
-            members.filter(|&(process, sign)| test(process, sign)).map(|(process, _)| process.pid).peekable();
+fn processes(host: Host, launch: &Launch, status: Status, add: &mut impl FnMut(Code, String)) {
+    let known = host.known;
+    let mut note = |code, what: &str, test: &dyn Fn(&Member) -> bool| {
+        let mut pids = launch.members.iter().filter(|it| test(it)).map(|it| known.process(it.process).pid).peekable();
         if pids.peek().is_some() {
             add(code, format!("{what}: pid {}", human::list(pids)));
         }
     };
-    note(Code::WeakMatch, "only resembles a member", &|_, sign| sign == Sign::Weak);
-    note(Code::Stopped, "stopped by a signal", &|process, _| process.state == 'T');
-    let in_shutdown = |process: &Process, _| process.in_shutdown == Some(true);
-    if verdict.status.needs_attention() {
+    note(Code::WeakMatch, "only resembles a member", &|member| !member.is_proven());
+    note(Code::Stopped, "stopped by a signal", &|member| known.process(member.process).is_stopped());
+    // A healthy JVM's thread names would cost more than all the rest of its scan.
+    let in_shutdown = |member: &Member| {
+        let is_jvm = known.process(member.process).name == "java";
+        status != Status::Running && is_jvm && known.shutdown(member.process).is_ok_and(|it| it.has_begun)
+    };
+    let is_in_kernel = |member: &Member| known.process(member.process).state == 'D';
+    let got_kill = |member: &Member| known.process(member.process).kill_pending;
+    if status.needs_attention() {
         note(Code::StuckInShutdown, "stuck in shutdown, in a hook", &in_shutdown);
-        note(Code::Unkillable, "got KILL but is stuck in the kernel", &|process, _| {
-            process.state == 'D' && process.kill_pending
-        });
-        note(Code::Uninterruptible, "in uninterruptible sleep", &|process, _| {
-            process.state == 'D' && !process.kill_pending
-        });
+        note(Code::Unkillable, "got KILL but is stuck in the kernel", &|it| is_in_kernel(it) && got_kill(it));
+        note(Code::Uninterruptible, "in uninterruptible sleep", &|it| is_in_kernel(it) && !got_kill(it));
     } else {
         note(Code::InShutdown, "running its shutdown hooks", &in_shutdown);
     }

@@ -17,9 +17,9 @@ pub fn node_managers(report: &Report) -> String {
         }
         state => format!("NodeManager {} {}", manager.pid, state.words()),
     };
-    match &report.node_managers[..] {
-        [] => "no NodeManager".to_owned(),
-        managers => human::list(managers.iter().map(one)),
+    match report.verified_node_managers().next() {
+        None => "no NodeManager".to_owned(),
+        Some(_) => human::list(report.verified_node_managers().map(one)),
     }
 }
 

@@ -1,9 +1,12 @@
 //! All that is known about one pid, container or application.
 
+use std::collections::BTreeMap;
+
 use super::{describe, text};
-use crate::assessment::{Container, Report};
+use crate::assessment::{Container, Doubt, Report, Sign};
 use crate::facts::ProcessDetails;
-use crate::ids::{Identity, Target};
+use crate::ids::{Identity, Pid, Target};
+use crate::text::human;
 
 /// The processes to take a closer look at before `render`.
 pub fn subjects(report: &Report, target: Target) -> Vec<Identity> {
@@ -51,8 +54,22 @@ fn about(container: &Container, report: &Report, target: Target, details: &Proce
         lines.push(format!("  {}", describe::STUCK));
     }
     lines.push(format!("  YARN's control: {}", container.yarn_control));
+    lines.extend(membership(container));
     lines.extend(describe::ports(seen().map(|(_, detail)| detail)).map(|ports| format!("  Listens on: {ports}")));
     lines.extend(container.log_dir.iter().map(|dir| format!("  Logs: {dir}")));
     lines.extend(seen().map(|(process, detail)| format!("  Command of {}: {}", process.pid, detail.command_line)));
     lines
+}
+
+/// One line for each sign that proved members, and for each doubt that made matches weak.
+fn membership(container: &Container) -> Vec<String> {
+    let mut by_reason: BTreeMap<(Sign, Option<Doubt>), Vec<Pid>> = BTreeMap::new();
+    for process in &container.processes {
+        by_reason.entry((process.sign, process.doubt)).or_default().push(process.pid);
+    }
+    let line = |((sign, doubt), pids): ((Sign, Option<Doubt>), Vec<Pid>)| match doubt {
+        Some(doubt) => format!("  Pid {} is a weak match ({doubt}): {}.", human::list(pids), doubt.words()),
+        None => format!("  Pid {} ({sign}): {}.", human::list(pids), sign.words()),
+    };
+    by_reason.into_iter().map(line).collect()
 }

@@ -12,13 +12,7 @@ pub fn render(reports: &[Report]) -> (Health, String) {
     match reports {
         [report] => {
             parts.push(describe::node_managers(report));
-            parts.extend(
-                report
-                    .containers
-                    .first()
-                    .filter(|it| it.status.needs_attention())
-                    .map(|worst| format!("see {}", worst.id)),
-            );
+            parts.extend(report.containers.iter().find(|it| it.is_problem()).map(|worst| format!("see {}", worst.id)));
             parts
                 .extend(report.coverage.gaps.first().map(|gap| format!("not seen: {}", Text::clipped(&gap.text, 200))));
         }

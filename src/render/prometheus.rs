@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use strum::VariantArray;
 
-use crate::assessment::{NodeManagerState, Report, Status};
+use crate::assessment::{Report, Status};
 
 type Gauge = (&'static str, &'static str, fn(&Report) -> f64);
 
@@ -30,7 +30,7 @@ const GAUGES: [Gauge; 8] = [
         it.localizers.iter().filter(|localizer| localizer.outlived == Some(true)).count() as f64
     }),
     ("nodemanager_up", "Whether a NodeManager is running and not known to be unresponsive.", |it| {
-        it.node_managers.iter().any(|manager| manager.state == NodeManagerState::Running).into()
+        it.node_managers_are_up().into()
     }),
     ("coverage_complete", "Whether the scan could read all that it needed.", |it| it.coverage.complete.into()),
     SUCCESS,

@@ -1,26 +1,21 @@
-//! The part of a scan that asks the NodeManagers.
+//! Asking the NodeManagers, and no more often than their answers can change.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::LivenessChecks;
-use crate::assessment::Control;
 use crate::collect::process_table::ProcessTable;
 use crate::collect::rest::{self, Inquiry};
 use crate::collect::timed_reader::TimedReader;
-use crate::facts::{Answer, Facts, Rest};
+use crate::facts::{Answer, Facts, ProcessIndex, Question, Read, Rest, Urgency};
 use crate::ids::{ContainerId, Identity};
-use crate::model::launch::{Launch, PidFileSays};
-use crate::model::launch_evidence::LaunchEvidence;
-use crate::model::localizers;
-use crate::model::verdict::Verdict;
 
 /// The UI scans every second. A NodeManager with a hundred recovered containers should not be asked that often.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Memory(FxHashMap<Identity, Conversation>);
+pub struct Answers(FxHashMap<Identity, Conversation>);
 
 struct Conversation {
     began: Instant,
@@ -28,85 +23,65 @@ struct Conversation {
     answers: FxHashMap<ContainerId, Answer>,
 }
 
-#[derive(Clone, Copy)]
-struct Question {
-    node_manager: usize,
-    id: ContainerId,
-    /// The files already decide it, so it can go unanswered when time is short.
-    is_decided: bool,
-    /// Nothing on this host suggests that a live state has changed.
-    is_quiet: bool,
-}
+impl Answers {
+    pub fn forget(&mut self) {
+        self.0.clear();
+    }
 
-impl Memory {
-    /// Fills in each NodeManager's `rest` and `answers`.
-    pub fn ask(
-        &mut self,
-        facts: &mut Facts,
-        launches: &[Launch],
-        table: &ProcessTable,
-        timed: &TimedReader,
-        checks: &LivenessChecks,
-    ) {
+    /// Fills in each NodeManager's `rest` and `answers`. `questions` has the most urgent first.
+    pub fn ask(&mut self, facts: &mut Facts, questions: &[Question], table: &ProcessTable, timed: &TimedReader) {
         self.0.retain(|_, conversation| conversation.began.elapsed() < REMEMBERED_FOR);
-        let questions = questions(facts, launches);
+        let mut by_manager: BTreeMap<ProcessIndex, Vec<Question>> = BTreeMap::new();
+        for question in questions {
+            by_manager.entry(question.node_manager).or_default().push(*question);
+        }
+        let is_alone = facts.node_managers.len() == 1;
         let (mut asked, mut inquiries) = (Vec::new(), Vec::new());
-        for index in 0..facts.node_managers.len() {
-            let Some(at) = facts.index_of(facts.node_managers[index].pid) else { continue };
-            let is_alone = facts.node_managers.len() == 1;
-            let (process, manager) = (&facts.processes[at], &mut facts.node_managers[index]);
-            let earlier = self.0.get(&process.identity());
-            let (mut ids, mut seen) = (Vec::new(), FxHashSet::default());
-            for question in questions.iter().filter(|question| question.node_manager == index) {
-                let remembered = earlier.and_then(|earlier| earlier.answers.get(&question.id));
-                match remembered.filter(|&answer| question.is_quiet || *answer == Answer::NotFound) {
-                    Some(answer) => drop(manager.answers.insert(question.id, answer.clone())),
-                    None => ids.extend(seen.insert(question.id).then_some(question.id)),
-                }
-            }
-            manager.rest = earlier.map(|earlier| earlier.rest.clone()).unwrap_or_default();
-            if !ids.is_empty() || (checks.include(manager.pid) && earlier.is_none()) {
-                asked.push((index, process.identity()));
-                inquiries.push(Inquiry {
-                    task: table.task(at),
-                    uid: process.uid,
-                    config: manager.config.clone(),
-                    is_alone,
-                    ids,
-                });
-            }
+        for (index, questions) in by_manager {
+            let Some(ids) = self.still_open(facts, index, &questions) else { continue };
+            let uid = if let Read::Value(uid) = facts.processes[index].details.uid { Some(uid) } else { None };
+            let config =
+                if let Read::Value(Ok(it)) = &facts.node_manager_mut(index).config { Some(it.clone()) } else { None };
+            inquiries.push(Inquiry { task: table.task(index), uid, config, is_alone, ids });
+            asked.push(index);
         }
 
         // Some time is kept for the reads that follow.
         let replies = rest::ask(&table.proc(), &inquiries, timed.time_left() / 2);
-        for ((index, identity), (rest, answers)) in asked.into_iter().zip(replies) {
+        for (index, (rest, answers)) in asked.into_iter().zip(replies) {
             let fresh = || Conversation { began: Instant::now(), rest: Rest::NotAsked, answers: FxHashMap::default() };
-            let conversation = self.0.entry(identity).or_insert_with(fresh);
+            let conversation = self.0.entry(facts.processes[index].identity()).or_insert_with(fresh);
             conversation.rest = rest.clone();
             conversation.answers.extend(answers.clone());
-            facts.node_managers[index].rest = rest;
-            facts.node_managers[index].answers.extend(answers);
+            let manager = facts.node_manager_mut(index);
+            manager.rest = rest;
+            manager.answers.extend(answers.into_iter().map(|(id, answer)| (id, Read::Value(answer))));
         }
     }
-}
 
-fn questions(facts: &Facts, launches: &[Launch]) -> Vec<Question> {
-    let of_launch = |launch: &Launch| {
-        let found = LaunchEvidence::of(facts, launch);
-        let node_manager = found.owning_manager.index().filter(|_| !found.is_plainly_healthy())?;
-        let is_quiet = found.session_alive && found.pid_file == PidFileSays::ThisLaunch;
-        Some(Question {
-            node_manager,
-            id: launch.id,
-            is_decided: Verdict::of(&found).control == Control::Lost,
-            is_quiet,
-        })
-    };
-    let of_localizer = |localizer: localizers::Localizer| {
-        Some(Question { node_manager: localizer.node_manager?, id: localizer.id?, is_decided: false, is_quiet: false })
-    };
-    let mut questions: Vec<Question> = launches.iter().filter_map(of_launch).collect();
-    questions.extend(localizers::find(facts, launches).into_iter().filter_map(of_localizer));
-    questions.sort_by_key(|question| (question.is_decided, question.is_quiet));
-    questions
+    /// Answers what it can from memory. Returns the rest, or `None` if there is no need to ask.
+    fn still_open(&self, facts: &mut Facts, index: ProcessIndex, questions: &[Question]) -> Option<Vec<ContainerId>> {
+        let earlier = self.0.get(&facts.processes[index].identity());
+        let manager = facts.node_manager_mut(index);
+        // It has had its time in this scan already.
+        if matches!(manager.rest, Rest::Refused(_) | Rest::Silent(_)) {
+            return None;
+        }
+        let (mut ids, mut seen) = (Vec::new(), FxHashSet::default());
+        for (id, urgency) in questions.iter().filter_map(|question| Some((question.id?, question.urgency))) {
+            let remembered = earlier.and_then(|earlier| earlier.answers.get(&id));
+            match remembered.filter(|&answer| urgency == Urgency::Routine || *answer == Answer::NotFound) {
+                _ if !seen.insert(id) => {}
+                Some(answer) => drop(manager.answers.insert(id, Read::Value(answer.clone()))),
+                None => ids.push(id),
+            }
+        }
+        match earlier {
+            Some(earlier) if ids.is_empty() => {
+                manager.rest = earlier.rest.clone();
+                None
+            }
+            _ => Some(ids),
+        }
+    }
 }

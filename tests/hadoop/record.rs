@@ -28,7 +28,7 @@ pub fn check(cluster: &Cluster, name: &str, expected: &[(Pid, &str)]) -> Report 
         let fixture = json!({
             "about": format!("Recorded from Apache Hadoop {} with DefaultContainerExecutor.", cluster.version),
             "expect": expect.collect::<Vec<_>>(),
-            "facts": scanner.facts(),
+            "facts": scanner.read_everything(),
         });
         let path = format!("{}/fixtures/recorded/{name}-{}.json", env!("CARGO_MANIFEST_DIR"), cluster.version);
         std::fs::write(path, compact(&fixture, 0) + "\n").unwrap();

@@ -6,7 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
-use yreap::assessment::{LaunchKey, LiveLaunch, LiveProcess, Report, Role, SignalScope};
+use yreap::assessment::{Consent, LaunchKey, LiveLaunch, LiveProcess, Report, Role, SignalScope};
 use yreap::facts::ProcessDetail;
 use yreap::ids::StartMs;
 use yreap::render::saved;
@@ -22,7 +22,9 @@ fn saved_report() -> Report {
 fn live_report() -> Report {
     let mut report = saved_report();
     for container in &mut report.containers {
+        let consent = if container.is_lost_orphan() { Consent::Unattended } else { Consent::Forced };
         container.live = Some(LiveLaunch {
+            consent,
             key: LaunchKey { id: container.id, owner: None, session: container.session_id, lone_wrapper: None },
             broken_for: None,
             own_cgroup: None,
@@ -30,6 +32,7 @@ fn live_report() -> Report {
         container.usage.cpu_percent = Some(container.processes[0].pid.0 as f32);
         for process in &mut container.processes {
             process.live = Some(LiveProcess {
+                is_supervisor: false,
                 start: StartMs(0),
                 scope: if process.role == Role::Wrapper { SignalScope::Alone } else { SignalScope::Group },
             });

@@ -16,7 +16,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
     ("scan", &[]),
     ("render", &["collect", "model", "scan"]),
     ("record", &[]),
-    ("kill", &[]),
+    ("kill", &["model"]),
     ("tui", &["model"]),
     ("exit", &[]),
     ("cli", &[]),

@@ -1,6 +1,9 @@
 //! Tests that start no container and send no signal.
 
 mod frames;
+mod hosts;
+#[path = "../invariants/mod.rs"]
+mod invariants;
 mod layers;
 mod parsers;
 mod properties;

@@ -1,168 +1,23 @@
-//! What must hold for any process tree, however absurd.
-//!
-//! Every value is drawn from a small pool, so that pids, sessions, ids and paths collide all the time.
+//! What must hold on any host, however absurd.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-use proptest::prelude::*;
-use proptest::sample::select;
-use proptest::{collection, option};
 use yreap::assessment::{Report, Sign};
-use yreap::facts::*;
-use yreap::ids::{ContainerId, Namespace, Pgid, Pid, StartMs, Target, Uid};
+use yreap::facts::{Facts, PidFile, Process, Read};
+use yreap::ids::{Pid, Target};
 use yreap::kill::select::{self, Limits, Selection};
-use yreap::model::node_managers;
-use yreap::model::process_tree::ProcessTree;
+use yreap::model::ProcessTree;
 use yreap::render::tree::{self, Node};
 
-use crate::scenarios::assess;
-
-const PIDS: i32 = 14;
-const YARN: Uid = Uid(990);
-
-fn ids() -> Vec<ContainerId> {
-    ["container_7_0001_01_000001", "container_7_0001_01_000002"].map(|id| id.parse().unwrap()).to_vec()
-}
-
-fn pid() -> impl Strategy<Value = Pid> {
-    (0..=PIDS + 2).prop_map(Pid)
-}
-
-fn uid() -> impl Strategy<Value = Uid> {
-    select(vec![YARN, YARN, YARN, YARN, Uid::ROOT, Uid(1600)])
-}
-
-fn time() -> impl Strategy<Value = Timestamp> {
-    (0..6i64).prop_map(|minutes| Timestamp::from_second(minutes * 60).unwrap())
-}
-
-fn place() -> impl Strategy<Value = Place> {
-    (select(ids()), select(vec!["/a", "/a", "/b"])).prop_map(|(id, dir)| Place {
-        id,
-        local_dir: dir.into(),
-        user: Some("etl".into()),
-    })
-}
-
-fn kind() -> impl Strategy<Value = Kind> {
-    let runtime = select(vec![Runtime::Default, Runtime::Default, Runtime::Linux, Runtime::Docker, Runtime::Runc]);
-    prop_oneof![
-        6 => Just(Kind::Other),
-        3 => Just(Kind::Jvm { main_class: None }),
-        1 => Just(Kind::NodeManager),
-        1 => Just(Kind::SessionScript),
-        1 => option::of(select(ids())).prop_map(|id| Kind::Localizer { id }),
-        2 => (runtime, place()).prop_map(|(runtime, place)| Kind::Wrapper { runtime, place }),
-    ]
-}
-
-prop_compose! {
-    fn env()(place in place(), jvm_pid in option::weighted(0.9, pid())) -> JobEnv {
-        let (id, user, work_disk) = (place.id, place.user, Some(place.local_dir));
-        JobEnv { id, jvm_pid, user, work_disk, local_dirs: vec!["/a".into()], log_dir: None, http_port: None, application_master: false }
-    }
-}
-
-prop_compose! {
-    fn traces()(
-        cwd in option::weighted(0.3, (place(), any::<[bool; 3]>(), uid(), time())),
-        cgroup in option::weighted(0.1, (select(ids()), uid())),
-        nested in option::weighted(0.05, (pid(), pid())),
-        login in option::weighted(0.1, 1..3u32),
-        typed in proptest::bool::weighted(0.05),
-        real_root in any::<bool>(),
-    ) -> Traces {
-        Traces {
-            cwd: cwd.map(|(place, [top, retired, deleted], owner, changed)| Cwd { place, top, retired, deleted, owner: Some(owner), changed: Some(changed) }),
-            cgroup: cgroup.map(|(id, owner)| Cgroup { id, owners: vec![owner], folder: None }),
-            nested: nested.map(|(pid, sid)| Nested { namespace: Namespace(5), pid, sid }),
-            login,
-            typed,
-            real_root,
-            runs_executor: real_root,
-            ..Traces::default()
-        }
-    }
-}
-
-prop_compose! {
-    fn process()(
-        (ppid, sid, pgid) in (pid(), option::weighted(0.7, pid()), option::weighted(0.3, pid())),
-        minute in 0..4u64,
-        state in select(vec!['S', 'S', 'S', 'S', 'S', 'D', 'T', 'Z']),
-        terminal in proptest::bool::weighted(0.1),
-        (uid, kind, env, traces) in (uid(), kind(), option::weighted(0.3, env()), traces()),
-    ) -> Process {
-        // `facts` gives it its pid, and takes -1 for "its own" and "its session's".
-        Process {
-            start: StartMs(minute * 60_000),
-            ppid,
-            sid: sid.unwrap_or(Pid(-1)),
-            pgid: pgid.map_or(Pgid(-1), Pid::as_group),
-            name: "bash".into(),
-            state,
-            terminal,
-            uid: Some(uid),
-            command: Some(Box::new(Command { label: "x".into(), kind })),
-            env: env.map(Box::new),
-            traces: Some(Box::new(traces)),
-            ..Process::default()
-        }
-    }
-}
-
-prop_compose! {
-    fn folder()(
-        pid_file in prop_oneof![
-            (pid(), time()).prop_map(|(pid, written)| PidFile::Names { pid, written }),
-            select(vec![PidFile::Absent, PidFile::Absent, PidFile::Garbage, PidFile::Unknown]),
-        ],
-        work_dir in select(vec![Presence::Present, Presence::Absent, Presence::Unknown]),
-        changed in option::of(time()),
-    ) -> Folder {
-        Folder { pid_file, work_dirs: [("etl".into(), work_dir)].into(), changed, exited: None }
-    }
-}
-
-prop_compose! {
-    fn facts()(
-        mut processes in collection::vec(process(), 1..=PIDS as usize),
-        folders in collection::vec(folder(), 4),
-        answers in collection::vec(option::of(select(vec![Answer::NotFound, Answer::State("RUNNING".into()), Answer::State("KILLING".into())])), 2),
-        observer in pid(),
-    ) -> Facts {
-        for (process, pid) in processes.iter_mut().zip((1..).map(Pid)) {
-            process.pid = pid;
-            process.sid = if process.sid.0 < 0 { pid } else { process.sid };
-            process.pgid = if process.pgid.0 < 0 { process.sid.as_group() } else { process.pgid };
-        }
-        let disks = ["/a", "/b"].into_iter().zip(folders.chunks(2)).zip(1..).map(|((path, folders), inode)| Disk {
-            path: path.into(),
-            private: Presence::Present,
-            owner: Some(YARN),
-            inode: Some((1, inode)),
-            containers: ids().into_iter().zip(folders.iter().cloned()).collect(),
-            ..Disk::default()
-        });
-        let mut facts = Facts { now: Timestamp::from_second(3600).unwrap(), observer, processes, disks: disks.collect(), ..Facts::default() };
-        let managers = node_managers::find(&facts, &ProcessTree::new(&facts.processes)).into_iter().map(|index| NodeManager {
-            pid: facts.processes[index].pid,
-            config: Some(Config { local_dirs: vec!["/a".into(), "/b".into()], ..Config::default() }),
-            rest: Rest::NotAsked,
-            answers: ids().into_iter().zip(answers.clone()).filter_map(|(id, answer)| Some((id, answer?))).collect(),
-        });
-        facts.node_managers = managers.collect();
-        facts
-    }
-}
+use crate::hosts::{host, ids};
+use crate::invariants::{self, named_ids, planned, replay};
 
 /// Init, the NodeManagers, and the observer with its ancestors.
-fn protected(facts: &Facts) -> BTreeSet<Pid> {
+fn protected(facts: &Facts, report: &Report) -> BTreeSet<Pid> {
     let tree = ProcessTree::new(&facts.processes);
     let ancestors = facts.index_of(facts.observer).into_iter().flat_map(|index| tree.ancestors(index));
-    let managers = facts.node_managers.iter().map(|manager| manager.pid);
+    let managers = report.verified_node_managers().map(|manager| manager.pid);
     ancestors.map(|index| facts.processes[index].pid).chain(managers).chain([Pid::INIT, facts.observer]).collect()
 }
 
@@ -170,17 +25,12 @@ fn protected(facts: &Facts) -> BTreeSet<Pid> {
 fn reachable(facts: &Facts) -> BTreeSet<Pid> {
     let in_pid_file = |pid| {
         let mut folders = facts.disks.iter().flat_map(|disk| disk.containers.values());
-        folders.any(|folder| matches!(folder.pid_file, PidFile::Names { pid: named, .. } if named == pid))
+        folders.any(|folder| matches!(folder.pid_file, Read::Value(PidFile::Names { pid: named, .. }) if named == pid))
     };
-    let has_sign = |it: &Process| {
-        it.kind().is_wrapper() || it.env.is_some() || it.traces().cwd.is_some() || it.traces().cgroup.is_some()
-    };
-    let mut reached: Vec<&Process> = facts
-        .processes
-        .iter()
-        .filter(|it| has_sign(it) || in_pid_file(it.pid) || it.traces().nested.is_some())
-        .collect();
-    for _ in 0..PIDS {
+    let is_nested = |it: &Process| matches!(&it.details.origin, Read::Value(origin) if origin.nested.is_some());
+    let has_sign = |it: &&Process| !named_ids(it).is_empty() || in_pid_file(it.pid) || is_nested(it);
+    let mut reached: Vec<&Process> = facts.processes.iter().filter(has_sign).collect();
+    for _ in 0..facts.processes.len() {
         let is_tied = |it: &&Process| {
             reached.iter().any(|known| {
                 [it.pid, it.ppid, it.sid].contains(&known.pid) || known.sid == it.sid || known.sid == it.pid
@@ -211,7 +61,7 @@ fn check_plan(facts: &Facts, report: &Report, scope: &Selection) -> (usize, usiz
     if plan.containers.is_empty() {
         return (0, 0);
     }
-    let (protected, reachable) = (protected(facts), reachable(facts));
+    let (protected, reachable) = (protected(facts, report), reachable(facts));
     for entry in &plan.containers {
         let container = entry.find_in(report).unwrap();
         let victims: BTreeSet<Pid> = entry.processes.iter().map(|victim| victim.pid).collect();
@@ -234,18 +84,35 @@ fn check_plan(facts: &Facts, report: &Report, scope: &Selection) -> (usize, usiz
 #[test]
 fn no_plan_signals_a_protected_process_or_a_non_member() {
     let (unattended, groups) = (Cell::new(0), Cell::new(0));
-    let outcome = crate::seeded(10_000).run(&facts(), |facts| {
-        let report = assess(facts.clone());
+    let outcome = crate::seeded(2_000).run(&host(8), |facts| {
+        let report = replay::selectively(&facts);
+        assert_eq!(report, replay::exhaustively(&facts));
         check_report(&report);
         let (victims, whole_groups) = check_plan(&facts, &report, &Selection::Orphans);
         unattended.set(unattended.get() + victims);
         groups.set(groups.get() + whole_groups);
-        let processes = (1..=PIDS).map(|pid| Target::Process(Pid(pid)));
-        for target in processes.chain(ids().into_iter().map(Target::Container)) {
+        let processes = facts.processes.iter().map(|process| Target::Process(process.pid));
+        for target in processes.chain(ids().map(Target::Container)) {
             check_plan(&facts, &report, &Selection::Targets { targets: vec![target], force: true });
         }
         Ok(())
     });
     outcome.unwrap();
     assert!(unattended.get() > 500 && groups.get() > 200, "too few cases led to a kill: {unattended:?} {groups:?}");
+}
+
+#[test]
+fn the_invariants_hold_on_generated_workers() {
+    let cases = std::env::var("GENERATED_HOSTS").map_or(300, |count| count.parse().unwrap());
+    let (victims, shared, doubts) = (Cell::new(0), Cell::new(0), std::cell::RefCell::new(BTreeSet::new()));
+    let outcome = crate::seeded(cases).run(&host(0), |facts| {
+        let report = invariants::check_all(&facts);
+        victims.set(victims.get() + planned(&report).len());
+        shared.set(shared.get() + report.containers.iter().filter(|it| !it.in_use_by.is_empty()).count());
+        let processes = report.containers.iter().flat_map(|container| &container.processes);
+        doubts.borrow_mut().extend(processes.filter_map(|process| process.doubt));
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(victims.get() > 300 && shared.get() > 3 && doubts.borrow().len() >= 7, "{victims:?} {shared:?} {doubts:?}");
 }

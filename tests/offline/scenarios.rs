@@ -1,16 +1,12 @@
 //! Each file in `fixtures/recorded` and `fixtures/written` holds a worker's facts and the verdicts they must get.
 
 use std::path::Path;
-use std::time::Duration;
 
 use lab::yreap::{pids, verdict};
 use serde::Deserialize;
-use yreap::assessment::Report;
 use yreap::facts::Facts;
-use yreap::model::process_tree::ProcessTree;
-use yreap::model::{self, SuspectTimer, node_managers};
 
-use crate::fixture;
+use crate::{fixture, invariants};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,18 +28,6 @@ fn load(path: &Path) -> Scenario {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap_or_else(|error| panic!("{path:?}: {error}"))
 }
 
-/// As a scan does it: undated suspects are looked at again, and here nothing has changed.
-pub fn assess(mut facts: Facts) -> Report {
-    let mut timer = SuspectTimer::default();
-    let report = model::assess(&facts, &mut timer);
-    let Some(due) = timer.second_look_due() else { return report };
-    assert_eq!(due, facts.now + Duration::from_secs(2));
-    facts.now = due;
-    let report = model::assess(&facts, &mut timer);
-    assert_eq!(timer.second_look_due(), None, "a look that was due left something undecided");
-    report
-}
-
 #[test]
 fn every_scenario_gets_its_verdicts() {
     for folder in ["recorded", "written"] {
@@ -51,10 +35,8 @@ fn every_scenario_gets_its_verdicts() {
         assert!(!paths.is_empty());
         for path in paths {
             let Scenario { about, mut expect, facts } = load(&path);
-            let found = node_managers::find(&facts, &ProcessTree::new(&facts.processes));
-            let listed: Vec<_> = facts.node_managers.iter().filter_map(|manager| facts.index_of(manager.pid)).collect();
-            assert_eq!(found, listed, "{path:?}: {about}");
-            let report = lab::yreap::Report(serde_json::to_value(assess(facts)).unwrap());
+            println!("{path:?}");
+            let report = lab::yreap::Report(serde_json::to_value(invariants::check_all(&facts)).unwrap());
             let found = report.containers().iter().map(|entry| Expected {
                 pids: pids(entry),
                 verdict: verdict(entry),

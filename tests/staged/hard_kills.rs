@@ -227,7 +227,7 @@ fn a_terminal_dropped_during_a_kill(sandbox: &Sandbox) {
     let orphan = worker.orphan(Job::new(1, 1).acting("term=block"));
     outlast_kill_window();
     let mut terminal = sandbox.ui("");
-    terminal.press("x", "TERM");
+    terminal.press("x", "y goes on");
     terminal.send("y");
     wait_for_term(orphan.jvm);
     sandbox.signal(terminal.pid(), Signal::HUP);

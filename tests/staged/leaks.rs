@@ -59,6 +59,7 @@ fn the_session_process_is_killed(sandbox: &Sandbox) {
         (&report.containers()[0]["session_id"], pids(&report.containers()[0])),
         (&orphan.session.into(), vec![orphan.jvm])
     );
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(!is_alive(orphan.jvm) && neighbour.is_whole() && is_alive(worker.pid));
 }
@@ -76,6 +77,7 @@ fn the_wrapper_is_killed_and_the_work_dir_kept(sandbox: &Sandbox) {
     let report = sandbox.report();
     assert_eq!(report.verdict(unnoticed.jvm), "degraded wrapper_killed held");
     assert_eq!([report.verdict(kept.jvm), report.verdict(deleted.jvm)], ["orphaned wrapper_killed lost"; 2]);
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert_eq!([kept.living().len(), deleted.living().len(), unnoticed.living().len()], [0, 0, 2]);
 }
@@ -107,6 +109,7 @@ fn a_restart_without_recovery(sandbox: &Sandbox) {
     outlast_kill_window();
     let report = sandbox.report();
     assert_eq!((report.verdict(old.jvm).as_str(), report.gaps()), ("orphaned nodemanager_restarted lost", vec![]));
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(old.living().is_empty() && new.is_whole());
 }
@@ -122,6 +125,7 @@ fn recovery_loses_a_container(sandbox: &Sandbox) {
         [report.verdict(lost.jvm), report.verdict(recovered.jvm)],
         ["orphaned nodemanager_restarted lost", "running - held"]
     );
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(lost.living().is_empty() && recovered.is_whole());
 }
@@ -149,6 +153,7 @@ fn children_that_left_the_group_or_the_session(sandbox: &Sandbox) {
         container.living().iter().all(|&pid| report.verdict(pid) == "orphaned escaped lost")
             && report.containers().len() == 1
     );
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert_eq!(container.living(), [0; 0]);
 }
@@ -159,6 +164,7 @@ fn an_orphan_adopted_by_a_subreaper(sandbox: &Sandbox) {
     assert_eq!(lab::process::stat(orphan.jvm).unwrap().ppid, worker.pid);
     outlast_kill_window();
     assert_eq!(sandbox.report().verdict(orphan.jvm), "orphaned session_killed lost");
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(!is_alive(orphan.jvm) && is_alive(worker.pid));
 }
@@ -174,6 +180,7 @@ fn a_session_process_adopted_by_a_supervisor(sandbox: &Sandbox) {
     assert_eq!(lab::process::stat(container.session).unwrap().ppid, supervisor.as_raw_pid());
     outlast_kill_window();
     assert_eq!(sandbox.report().verdict(container.jvm), "orphaned wrapper_killed lost");
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(container.living().is_empty() && is_alive(worker.pid));
 }
@@ -202,6 +209,7 @@ fn a_session_member_with_another_uid(sandbox: &Sandbox) {
         worker.orphan(Job::new(1, 1).helper("other", "(cd /; env -i setpriv --reuid etl {} >/dev/null 2>&1 &)", ""));
     outlast_kill_window();
     assert_eq!(sandbox.report().sign(orphan.helpers["other"]), "session");
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert_eq!(orphan.living(), [0; 0]);
 }
@@ -256,6 +264,7 @@ fn a_localizer_that_outlives_its_container(sandbox: &Sandbox) {
     assert_eq!((found, report.containers().len()), (vec![(busy.into(), false.into()), (stale.into(), true.into())], 0));
     sandbox.yreap(&format!("explain {stale}")).exits(0).says("has outlived");
     sandbox.yreap(&format!("kill --yes --force {stale}")).exits(1).says("never signal its group");
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(is_alive(busy) && is_alive(stale));
 }
@@ -312,6 +321,7 @@ fn a_reused_session_number_pulls_nobody_in(sandbox: &Sandbox) {
     outlast_kill_window();
     let report = sandbox.report();
     assert_eq!((report.verdict(orphan.jvm).as_str(), report.sign(stranger)), ("orphaned escaped lost", "none"));
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(!is_alive(orphan.jvm) && is_alive(stranger));
 }

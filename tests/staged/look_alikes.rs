@@ -27,12 +27,13 @@ lab::cases![
     daemons_with_a_jobs_environment,
     a_strangers_node_manager,
     a_jobs_node_manager,
-    two_candidates_lose_nothing,
+    a_visitor_raises_no_alarm,
 ];
 
 const AS_YARN: &str = "setpriv --reuid yarn --regid yarn --clear-groups";
 
 fn nothing_is_killed(sandbox: &Sandbox) {
+    crate::invariants_here::check(sandbox);
     let outcome = sandbox.yreap("kill --orphans --yes --json").json();
     assert_eq!((&outcome["containers"], &outcome["changed"]), (&serde_json::json!([]), &false.into()));
 }
@@ -146,7 +147,7 @@ fn people_and_their_tools(sandbox: &Sandbox) {
 
     let people = [at_terminal, grep, jstack, standing_there, writing_there];
     let report = sandbox.report();
-    assert_eq!(people.map(|pid| report.sign(pid)), ["none", "none", "none", "weak", "weak"]);
+    assert_eq!(people.map(|pid| report.sign(pid)), ["weak", "none", "none", "weak", "weak"]);
     sandbox.yreap(&format!("kill --yes --force {standing_there}")).exits(1).says("only resembles");
     sandbox.yreap("kill --orphans --yes").exits(0).says("is spared");
     assert!(!is_alive(orphan.jvm) && people.iter().all(|&pid| is_alive(pid)));
@@ -301,7 +302,7 @@ fn a_terminal_multiplexer_with_a_jobs_environment(sandbox: &Sandbox) {
     let server = sandbox.daemon(&mut shell(&script, Account::ROOT));
     let at_terminal = sandbox.next_ready().1;
     let report = sandbox.report();
-    assert_eq!([report.sign(server), report.sign(at_terminal)], ["weak", "none"]);
+    assert_eq!([report.sign(server), report.sign(at_terminal)], ["weak"; 2]);
     nothing_is_killed(sandbox);
 }
 
@@ -402,21 +403,14 @@ fn a_jobs_node_manager(sandbox: &Sandbox) {
     assert!(!is_alive(pretender.jvm) && neighbour.is_whole() && is_alive(worker.pid));
 }
 
-fn two_candidates_lose_nothing(sandbox: &Sandbox) {
+fn a_visitor_raises_no_alarm(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
-    let healthy = worker.launch(Job::new(1, 1));
-    let orphan = worker.orphan(Job::new(2, 1));
-    let twin = format!("exec {BIN}/java -cp /run/yarn/conf {NODE_MANAGER}");
-    let twin = sandbox.start_actor(&mut shell(&twin, Account::YARN));
-    outlast_kill_window();
-    let report = sandbox.report();
-    assert_eq!(
-        [report.verdict(healthy.jvm), report.verdict(orphan.jvm)],
-        ["running - held", "orphaned session_killed unknown"]
-    );
+    let container = worker.launch(Job::new(1, 1));
+    let _login = sandbox.terminal(&format!("cd {}; {BIN}/service; exit", container.log_dir.display()), 80, 24);
+    let visitor = sandbox.next_ready().1;
+    end_normally(&worker, &container);
+    assert_eq!(sandbox.report().doubt(visitor), "visitor");
+    sandbox.yreap("--report --format nagios").exits(0);
+    sandbox.yreap(&format!("kill --force --yes {}", container.id)).exits(1).says("it has a terminal");
     nothing_is_killed(sandbox);
-    sandbox.kill(twin);
-    wait_for("the orphan to be lost", || {
-        (sandbox.report().verdict(orphan.jvm) == "orphaned session_killed lost").then_some(())
-    });
 }

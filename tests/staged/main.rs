@@ -4,9 +4,14 @@ mod bad_input;
 mod blindness;
 mod commands;
 mod formats;
+mod habits;
 mod hard_kills;
+#[path = "../invariants/mod.rs"]
+mod invariants;
+mod invariants_here;
 mod leaks;
 mod look_alikes;
+mod node_managers;
 mod refusals;
 mod sandbox;
 mod ui;
@@ -22,6 +27,8 @@ fn main() {
         sandbox::CASES,
         leaks::CASES,
         look_alikes::CASES,
+        habits::CASES,
+        node_managers::CASES,
         workers::CASES,
         blindness::CASES,
         refusals::CASES,

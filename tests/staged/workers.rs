@@ -49,6 +49,7 @@ fn linux_executor(sandbox: &Sandbox, version: CgroupVersion) {
         helpers.map(|pid| report.verdict(pid)),
         ["running - held", "orphaned session_killed lost", "orphaned escaped lost"]
     );
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(healthy.is_whole() && orphan.living().is_empty() && bare.living().is_empty());
 }
@@ -75,6 +76,7 @@ fn a_relaunch_shares_its_cgroup(sandbox: &Sandbox) {
         [report.verdict(first.jvm), report.verdict(second.helpers["bare"])],
         ["orphaned superseded lost", "running - held"]
     );
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes --grace 100ms").exits(0).says("needed KILL");
     assert!(!is_alive(first.jvm) && second.is_whole());
 }
@@ -114,6 +116,7 @@ fn image(sandbox: &Sandbox, executor: Executor, cgroup: Option<&str>) {
         ["orphaned kill_missed lost", "orphaned wrapper_killed lost"]
     );
     // The first process of a PID namespace ignores a TERM that it does not handle.
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes --grace 200ms").exits(0);
     assert!(missed.living().is_empty() && unwrapped.living().is_empty() && healthy.is_whole());
 
@@ -150,6 +153,7 @@ fn a_node_manager_inside_an_image(sandbox: &Sandbox) {
         (&report.of(orphan.jvm)["session_id"], one.requests().len(), report.gaps()),
         (&orphan.session.into(), 1, vec![])
     );
+    crate::invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(!is_alive(orphan.jvm) && healthy.is_whole() && abandoned.is_whole());
 }

@@ -1,205 +1,147 @@
-//! Sorting processes into launches.
+//! Which launch each process belongs to, and whether that is proven. This is decided here and nowhere else.
 //!
-//! The signs are applied strongest first, each to all claims, and a process stays with the first launch that takes it.
+//! Real wrappers come first, with all that descends from them. Every other process that names a container is a
+//! candidate: `signs` can prove it, and `vetoes` can doubt it. What is not proven is listed as a weak match.
 
-mod provenance;
+mod builder;
+mod candidate;
+mod numbering;
+mod pid_files;
+mod placement;
 mod signs;
+mod vetoes;
+mod wrappers;
 
-use rustc_hash::FxHashMap;
+use builder::LaunchBuilder;
+use candidate::Candidate;
+use placement::Placement;
 
-use super::CLOCK_SLACK;
-use super::claims::Claim;
-use super::launch::{Launch, Member, PidFileSays};
-use super::node_context::NodeContext;
-use super::numbering::Numbering;
-use super::process_tree::ProcessTree;
-use crate::assessment::Sign;
-use crate::facts::{Facts, PidFile, Process};
-use crate::ids::{ContainerId, Pid, Uid};
+use super::host::Host;
+use super::landmarks::Landmarks;
+use super::launch::{Launch, Provenance};
+use super::mentions::{Mentions, is_examined};
+use crate::assessment::{Doubt, Sign};
+use crate::facts::{LaunchIndex, Needs, ProcessIndex};
 
-/// `contexts` has one entry for each claim.
-pub fn launches(facts: &Facts, tree: &ProcessTree, claims: &[Claim], contexts: &[NodeContext]) -> Vec<Launch> {
-    let mut builder = LaunchBuilder::new(facts, tree);
-    let signs = [
-        LaunchBuilder::by_wrapper,
-        LaunchBuilder::by_pid_file,
-        LaunchBuilder::by_environment,
-        LaunchBuilder::by_cgroup,
-        LaunchBuilder::by_resemblance,
-    ];
-    for sign in signs {
-        for (claim, context) in claims.iter().zip(contexts) {
-            if !builder.taken[claim.process] {
-                sign(&mut builder, Candidate { facts, process: &facts.processes[claim.process], claim, context });
+pub fn launches<'a>(host: Host<'a>, landmarks: &Landmarks<'a>) -> Result<Vec<Launch<'a>>, Box<Needs>> {
+    let known = host.known;
+    let mut builder = LaunchBuilder::new(host, landmarks);
+    wrappers::add(&mut builder, landmarks);
+    known.check()?;
+
+    let mut candidates = Vec::new();
+    for index in host.tree.oldest_first().filter(|&index| builder.is_free(index)) {
+        let is_remembered = known.facts.proven.contains_key(&known.process(index).identity());
+        if is_examined(known, host.tree, index) || is_remembered {
+            candidates.push((index, Mentions::of(known, index)));
+        }
+    }
+    for &(index, _) in candidates.iter().filter(|(_, mentions)| mentions.complete().is_err()) {
+        builder.note_unreadable(index);
+    }
+    let candidates: Vec<Candidate> =
+        candidates.into_iter().filter_map(|(index, mentions)| Candidate::of(&builder, index, mentions)).collect();
+    known.check()?;
+
+    builder.numbering.include(candidates.iter().map(|candidate| candidate.claim.process));
+    let mut doubts = Vec::new();
+    for sign in signs::LEADING {
+        for candidate in &candidates {
+            if let Some(launch) = try_to_prove(&mut builder, candidate, sign, None, &mut doubts) {
+                add_session_mates(&mut builder, candidate, launch, &mut doubts);
             }
         }
     }
-    builder.finish()
+    add_weak_matches(&mut builder, &candidates, doubts);
+    let launches = builder.finish(pid_files::says);
+    known.check()?;
+    Ok(launches)
 }
 
-/// A claim with all that is needed to test it.
-#[derive(Clone, Copy)]
-struct Candidate<'a> {
-    facts: &'a Facts,
-    process: &'a Process,
-    claim: &'a Claim,
-    context: &'a NodeContext,
+/// Why a process was not proven, and beside which launch to list it if that is known.
+struct Doubted {
+    process: ProcessIndex,
+    doubt: Doubt,
+    launch: Option<LaunchIndex>,
 }
 
-struct LaunchBuilder<'a> {
-    facts: &'a Facts,
-    tree: &'a ProcessTree,
-    numbering: Numbering,
-    launches: Vec<Launch>,
-    by_id: FxHashMap<ContainerId, Vec<usize>>,
-    /// The detached processes of each session, its leader excepted. The others follow by descent.
-    strays: FxHashMap<Pid, Vec<usize>>,
-    above_terminal: Vec<bool>,
-    taken: Vec<bool>,
-    /// Launches, each with a process in its session that no sign may tie to it.
-    doubtful: Vec<(usize, usize)>,
+/// Adds the candidate to a launch if it has this sign, enough to go with it, and no veto.
+fn try_to_prove<'a>(
+    builder: &mut LaunchBuilder<'a>,
+    candidate: &Candidate<'a>,
+    sign: Sign,
+    session_of: Option<LaunchIndex>,
+    doubts: &mut Vec<Doubted>,
+) -> Option<LaunchIndex> {
+    let process = candidate.claim.process;
+    if !builder.is_free(process) {
+        return None;
+    }
+    let case = candidate.case(builder, session_of);
+    let weight = signs::weigh(case, sign)?;
+    if let Some(doubt) = vetoes::first(case, weight) {
+        if doubt == Doubt::Unreadable {
+            builder.note_unreadable(process);
+        }
+        doubts.push(Doubted { process, doubt, launch: session_of });
+        return None;
+    }
+    let (placement, root) = (Placement::of(case, sign), if sign == Sign::PidFile { case.root() } else { process });
+    let launch = placement.carry_out(builder, candidate);
+    builder.take(launch, root, Provenance::Proven(sign));
+    builder.take(launch, process, Provenance::Proven(sign));
+    Some(launch)
 }
 
-impl<'a> LaunchBuilder<'a> {
-    fn new(facts: &'a Facts, tree: &'a ProcessTree) -> LaunchBuilder<'a> {
-        let mut strays: FxHashMap<Pid, Vec<usize>> = FxHashMap::default();
-        let mut taken = vec![false; facts.processes.len()];
-        for (index, process) in facts.processes.iter().enumerate() {
-            if tree.is_detached(index) && !process.leads_session() {
-                strays.entry(process.sid).or_default().push(index);
-            }
-            taken[index] =
-                process.pid == Pid::INIT || facts.node_managers.iter().any(|manager| manager.pid == process.pid);
+/// Tries the other processes of a new member's session, whose leader is dead and so ties them by no descent.
+fn add_session_mates<'a>(
+    builder: &mut LaunchBuilder<'a>,
+    member: &Candidate<'a>,
+    launch: LaunchIndex,
+    doubts: &mut Vec<Doubted>,
+) {
+    let host = builder.host;
+    let session = host.known.process(member.claim.process).sid;
+    if host.known.living(session) != Ok(None) || !builder.visit_session(session) {
+        return;
+    }
+    let is_launchs_own = builder.is_named_session(launch, session);
+    for index in host.tree.reparented_in(session) {
+        if !builder.is_free(index) || !host.known.process(index).is_alive() {
+            continue;
         }
-        let above_terminal = tree.above(|index| facts.processes[index].terminal);
-        let numbering = Numbering::new(facts);
-        LaunchBuilder {
-            facts,
-            tree,
-            numbering,
-            launches: Vec::new(),
-            by_id: FxHashMap::default(),
-            strays,
-            above_terminal,
-            taken,
-            doubtful: Vec::new(),
+        let mentions = Mentions::of(host.known, index);
+        if !is_launchs_own && mentions.ids().any(|id| id != member.claim.id) {
+            continue;
         }
-    }
-
-    fn with_id(&self, id: ContainerId) -> impl Iterator<Item = usize> {
-        self.by_id.get(&id).into_iter().flatten().copied()
-    }
-
-    /// The launches that the candidate could be part of: the same id under the same NodeManager user.
-    fn kin(&self, who: Candidate) -> impl Iterator<Item = usize> {
-        self.with_id(who.claim.id).filter(move |&launch| self.launches[launch].context.owner == who.context.owner)
-    }
-
-    fn kin_with_session(&self, who: Candidate, session: Pid) -> Option<usize> {
-        self.kin(who).find(|&launch| self.launches[launch].session == Some(session))
-    }
-
-    fn open(&mut self, who: Candidate, session: Option<Pid>, leader: Option<usize>) -> usize {
-        self.by_id.entry(who.claim.id).or_default().push(self.launches.len());
-        self.launches.push(Launch {
-            id: who.claim.id,
-            user: who.claim.user.clone(),
-            context: who.context.clone(),
-            wrapper: None,
-            session,
-            leader,
-            start: leader.map_or(who.process.start, |leader| who.process.start.min(self.facts.processes[leader].start)),
-            members: Vec::new(),
-            pid_file: PidFileSays::Unknown,
-        });
-        self.launches.len() - 1
-    }
-
-    /// Takes a process and everything that follows from it: its descendants, and any session that one of them leads.
-    fn take(&mut self, launch: usize, index: usize, sign: Sign) {
-        let mut pending = vec![(index, sign)];
-        while let Some((index, sign)) = pending.pop() {
-            let process = &self.facts.processes[index];
-            if (sign == Sign::Weak && process.terminal) || std::mem::replace(&mut self.taken[index], true) {
-                continue;
-            }
-            if process.is_alive() {
-                self.launches[launch].members.push(Member { process: index, sign });
-            }
-            if process.leads_session() && !matches!(sign, Sign::Weak | Sign::Wrapper) {
-                pending
-                    .extend(self.strays.get(&process.pid).into_iter().flatten().map(|&stray| (stray, Sign::Session)));
-            }
-            let inherited = if sign == Sign::Weak { Sign::Weak } else { Sign::Descent };
-            pending.extend(self.tree.children(index).map(|child| (child, inherited)));
+        let mate = member.session_mate(host.known, index, mentions);
+        // Its own environment can name another launch of the same container.
+        let signs = [Sign::Environment, Sign::Session].into_iter();
+        if signs.filter_map(|sign| try_to_prove(builder, &mate, sign, Some(launch), doubts)).next().is_none() {
+            doubts.push(Doubted { process: index, doubt: Doubt::OneSign, launch: Some(launch) });
         }
     }
+}
 
-    /// Takes the candidate, and its session too if that is the launch's own.
-    ///
-    /// A dead leader's number may since have gone to another session, so it takes a member inside to vouch for it.
-    fn take_with_session(&mut self, launch: usize, who: Candidate, sign: Sign) {
-        self.take(launch, who.claim.process, sign);
-        if self.launches[launch].session != Some(who.process.sid) {
-            return;
+/// Nothing is dropped for failing a test.
+fn add_weak_matches<'a>(builder: &mut LaunchBuilder<'a>, candidates: &[Candidate<'a>], mut doubts: Vec<Doubted>) {
+    // The first doubt about a process is the one that stood against its best sign.
+    doubts.sort_by_key(|doubted| doubted.process);
+    doubts.dedup_by_key(|doubted| doubted.process);
+    for candidate in candidates {
+        let process = candidate.claim.process;
+        if !builder.is_free(process) {
+            continue;
         }
-        // A tenant could be standing in a daemon's session, and must not be able to vouch for its other processes.
-        let speaks_for_all =
-            who.process.uid == who.context.owner && who.context.owner.is_some_and(Uid::is_system_account);
-        for stray in self.strays.get(&who.process.sid).cloned().unwrap_or_default() {
-            let process = &self.facts.processes[stray];
-            if !process.terminal && (speaks_for_all || process.uid == who.process.uid) {
-                self.take(launch, stray, Sign::Session);
-            } else {
-                self.doubtful.push((launch, stray));
-            }
-        }
+        let case = candidate.case(builder, None);
+        let doubted = doubts.binary_search_by_key(&process, |doubted| doubted.process).ok().map(|at| &doubts[at]);
+        let doubt = doubted.map_or_else(|| vetoes::of_lone_sign(case), |doubted| doubted.doubt);
+        let launch = Placement::of_weak_match(case).carry_out(builder, candidate);
+        builder.take(launch, process, Provenance::Doubted(doubt));
     }
-
-    fn living(&self, pid: Pid) -> Option<usize> {
-        self.facts.index_of(pid).filter(|&index| self.facts.processes[index].is_alive())
-    }
-
-    fn finish(mut self) -> Vec<Launch> {
-        for (launch, stray) in std::mem::take(&mut self.doubtful) {
-            self.take(launch, stray, Sign::Weak);
-        }
-        for index in 0..self.launches.len() {
-            self.launches[index].pid_file = self.read_pid_file(&self.launches[index]);
-            self.launches[index]
-                .members
-                .sort_by_key(|member| (self.facts.processes[member.process].start, member.process));
-        }
-        self.launches.retain(|launch| !launch.members.is_empty());
-        self.launches
-    }
-
-    fn read_pid_file(&self, launch: &Launch) -> PidFileSays {
-        let (pid, written) = match launch.context.pid_file(self.facts, launch.id) {
-            PidFile::Names { pid, written } => (pid, written),
-            PidFile::Garbage => return PidFileSays::Unusable,
-            PidFile::Absent => return PidFileSays::Gone,
-            PidFile::Unknown => return PidFileSays::Unknown,
-        };
-        let Some(pid) = self.numbering.translate(launch.context.pid_namespace, pid) else {
-            return PidFileSays::Unknown;
-        };
-        let is_successor = |other: &Launch| {
-            other.session == Some(pid)
-                && other.context.owner == launch.context.owner
-                && other.start >= launch.start
-                && !other.is_weak()
-                // Beside a living session process, only a launch that the NodeManager is seen to have made counts.
-                && (launch.leader.is_none() || other.wrapper.is_some())
-        };
-        if launch.session == Some(pid) {
-            PidFileSays::ThisLaunch
-        } else if written + CLOCK_SLACK > self.facts.time_of(launch.start)
-            && self.with_id(launch.id).any(|other| is_successor(&self.launches[other]))
-        {
-            PidFileSays::Superseded { by: pid, at: written }
-        } else {
-            PidFileSays::Unusable
+    for Doubted { process, doubt, launch } in doubts {
+        if let Some(launch) = launch {
+            builder.take(launch, process, Provenance::Doubted(doubt));
         }
     }
 }

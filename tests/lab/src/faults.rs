@@ -58,16 +58,42 @@ impl Sandbox {
     ///
     /// `provoke` must make some process access the mount. Dropping the result frees that process.
     pub fn stall_for_good(&self, path: &Path, provoke: impl FnOnce()) -> File {
-        let mut device = self.stall(path);
-        let mut request = vec![0; 1 << 20];
-        assert!(device.read(&mut request).unwrap() > 0);
-        // The reply to FUSE_INIT: length, no error, the request's number, then protocol 7.22 with no features.
-        let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>();
-        device.write_all(&[words(&[40, 0]), request[8..16].to_vec(), words(&[7, 22, 0, 0, 0, 4096])].concat()).unwrap();
+        let mut device = self.connected(path);
         provoke();
-        assert!(device.read(&mut request).unwrap() > 0);
+        assert!(device.read(&mut vec![0; 1 << 20]).unwrap() > 0);
         device
     }
+
+    /// Like `stall`, but processes can first enter the mount, while `enter` runs.
+    pub fn serve_then_stall(&self, path: &Path, enter: impl FnOnce() + Send) -> File {
+        let mut device = self.connected(path);
+        rustix::fs::fcntl_setfl(&device, rustix::fs::OFlags::NONBLOCK).unwrap();
+        std::thread::scope(|scope| {
+            let (entering, mut request) = (scope.spawn(enter), vec![0; 1 << 20]);
+            while !entering.is_finished() {
+                match device.read(&mut request) {
+                    // "Not implemented" to the question of access lets everyone in.
+                    Ok(length) => device.write_all(&reply(&request[..length], -libc::ENOSYS, &[])).unwrap_or(()),
+                    Err(_) => std::thread::sleep(std::time::Duration::from_millis(5)),
+                }
+            }
+        });
+        device
+    }
+
+    fn connected(&self, path: &Path) -> File {
+        let (mut device, mut request) = (self.stall(path), vec![0; 1 << 20]);
+        assert!(device.read(&mut request).unwrap() > 0);
+        // The reply to FUSE_INIT: protocol 7.22 with no features.
+        device.write_all(&reply(&request, 0, &[7, 22, 0, 0, 0, 4096])).unwrap();
+        device
+    }
+}
+
+/// A FUSE reply: its length, an error, the request's number, and a body.
+fn reply(request: &[u8], error: i32, body: &[u32]) -> Vec<u8> {
+    let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>();
+    [words(&[16 + 4 * body.len() as u32, error as u32]), request[8..16].to_vec(), words(body)].concat()
 }
 
 impl Cgroups<'_> {

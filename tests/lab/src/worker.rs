@@ -174,15 +174,22 @@ impl<'a> Worker<'a> {
     /// What a NodeManager with recovery off does as it starts: it discards the files, and kills nothing.
     pub fn restart_without_recovery(&mut self, containers: &[&Container]) {
         self.sandbox.kill(self.pid);
-        for dir in (0..self.site.disks).map(|disk| self.outside(&self.site.local_dir(disk))) {
-            for name in ["usercache", "nmPrivate"] {
-                let retired = dir.join(format!("{name}_DEL_1798880000000"));
-                fs::rename(dir.join(name), &retired).unwrap();
-                fs::remove_dir_all(retired).unwrap();
-            }
-        }
+        self.retire_local_dirs();
         containers.iter().for_each(|container| self.forget(container));
         self.start_node_manager();
+    }
+
+    /// What any NodeManager with recovery off does first, even one that then fails to bind its ports.
+    pub fn retire_local_dirs(&self) {
+        for dir in (0..self.site.disks).map(|disk| self.site.local_dir(disk)) {
+            for name in ["usercache", "nmPrivate"] {
+                let (path, retired) =
+                    (format!("{dir}/{name}"), self.outside(&format!("{dir}/{name}_DEL_1798880000000")));
+                fs::rename(self.outside(&path), &retired).unwrap();
+                fs::remove_dir_all(retired).unwrap();
+                self.make_dir(&path, self.site.account);
+            }
+        }
     }
 
     /// Has the NodeManager start a child.

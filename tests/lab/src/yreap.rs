@@ -125,6 +125,11 @@ impl Report {
         self.find(pid).map_or("none", |(_, process)| process["match"].as_str().unwrap())
     }
 
+    /// Why the process is a weak match, or `none`.
+    pub fn doubt(&self, pid: Pid) -> &str {
+        self.find(pid).and_then(|(_, process)| process["doubt"].as_str()).unwrap_or("none")
+    }
+
     pub fn gaps(&self) -> Vec<&str> {
         let gaps = field_of_each(&self.0["coverage"]["gaps"], "code");
         assert_eq!(self.0["coverage"]["complete"], gaps.is_empty());

@@ -1,0 +1,160 @@
+//! What the model has asked for and nobody has read yet.
+
+use rustc_hash::FxHashSet;
+
+use super::{Disk, DiskIndex, Facts, Failure, Parts, PidFile, PrivateDir, ProcessIndex, Read, Rest};
+use crate::ids::{ContainerId, Namespace, Uid};
+
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub processes: Vec<(ProcessIndex, Parts)>,
+    pub user_names: Vec<Uid>,
+    /// The would-be NodeManagers whose configuration is wanted.
+    pub configs: Vec<ProcessIndex>,
+    pub disks: Vec<DiskNeed>,
+    pub files: Vec<(DiskIndex, FileNeed)>,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DiskNeed {
+    pub mounts: Option<Namespace>,
+    pub path: String,
+    pub viewer: Uid,
+    /// Lends its rights.
+    pub named_by: ProcessIndex,
+    /// A process in that mount namespace.
+    pub through: ProcessIndex,
+}
+
+/// They sort in the order in which they have to be read: a deletion that is seen must also be dated.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileNeed {
+    PidFile(ContainerId),
+    /// It may stay unread once another disk turns out to have one.
+    FirstPidFile(ContainerId),
+    Dates(ContainerId),
+    WorkDir(ContainerId, String),
+    UserDir(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Question {
+    pub node_manager: ProcessIndex,
+    /// `None` only checks that it answers.
+    pub id: Option<ContainerId>,
+    pub urgency: Urgency,
+}
+
+/// The most urgent first, for when there is not time for every question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// The verdict depends on the answer.
+    Decisive,
+    /// Nothing on this host suggests that an earlier answer has changed.
+    Routine,
+    /// The files already decide it.
+    Confirming,
+}
+
+impl Needs {
+    pub fn is_empty(&self) -> bool {
+        let Needs { processes, user_names, configs, disks, files, questions } = self;
+        processes.len() + user_names.len() + configs.len() + disks.len() + files.len() + questions.len() == 0
+    }
+
+    /// Sorts them and drops repeats.
+    pub(super) fn tidied(mut self) -> Needs {
+        self.processes.sort_by_key(|&(index, _)| index);
+        self.processes.dedup_by(|(index, parts), (kept_index, kept)| {
+            if index == kept_index {
+                *kept |= *parts;
+            }
+            index == kept_index
+        });
+        self.user_names.sort_unstable();
+        self.user_names.dedup();
+        self.configs.sort_unstable();
+        self.configs.dedup();
+        self.disks.sort_unstable();
+        self.disks.dedup_by(|a, b| (a.mounts, &a.path, a.viewer) == (b.mounts, &b.path, b.viewer));
+        self.files.sort_unstable();
+        self.files.dedup();
+        self.questions.sort_by_key(|question| question.urgency);
+        self
+    }
+
+    /// Records a failure for whatever is still unread, so that nothing is asked for twice.
+    pub fn give_up(self, facts: &mut Facts) {
+        const LATE: Failure = Failure::Blocked;
+        for (index, parts) in self.processes {
+            facts.processes[index].details.or_fail(parts, LATE);
+        }
+        for uid in self.user_names {
+            facts.user_names.entry(uid).or_default();
+        }
+        for index in self.configs {
+            facts.node_manager_mut(index).config.or_fail(LATE);
+        }
+        let surveyed: FxHashSet<_> = facts.disks.iter().map(|disk| (disk.mounts, &disk.path, disk.viewer)).collect();
+        let missed = self.disks.iter().filter(|need| !surveyed.contains(&(need.mounts, &need.path, need.viewer)));
+        let missed: Vec<Disk> = missed.map(|need| need.answered(Read::Failed(LATE))).collect();
+        facts.disks.extend(missed);
+        let searches = self.files.iter().filter_map(|(disk, need)| match need {
+            FileNeed::FirstPidFile(id) if facts.disks[*disk].has_pid_file(*id) => Some(*id),
+            _ => None,
+        });
+        let found: FxHashSet<ContainerId> = searches.collect();
+        for (disk, need) in self.files {
+            if !matches!(need, FileNeed::FirstPidFile(id) if found.contains(&id)) {
+                facts.disks[disk].or_fail(need, LATE);
+            }
+        }
+        for Question { node_manager, id, .. } in self.questions {
+            let manager = facts.node_manager_mut(node_manager);
+            if let Some(id) = id {
+                manager.answers.entry(id).or_default().or_fail(LATE);
+            }
+            if manager.rest == Rest::NotAsked {
+                manager.rest = Rest::Refused("there was no time to ask it".into());
+            }
+        }
+    }
+}
+
+impl DiskNeed {
+    pub fn answered(&self, private: Read<Option<PrivateDir>>) -> Disk {
+        Disk { mounts: self.mounts, path: self.path.clone(), viewer: self.viewer, private, ..Disk::default() }
+    }
+}
+
+impl Disk {
+    /// Adds the files that another reading of the same disk has found.
+    pub fn absorb(&mut self, other: Disk) {
+        self.user_dir_owners.extend(other.user_dir_owners);
+        for (id, found) in other.containers {
+            let folder = self.containers.entry(id).or_default();
+            folder.pid_file.or_take(found.pid_file);
+            folder.dates.or_take(found.dates);
+            folder.work_dirs.extend(found.work_dirs);
+        }
+    }
+
+    pub(super) fn has_pid_file(&self, id: ContainerId) -> bool {
+        let file = self.containers.get(&id).map(|folder| &folder.pid_file);
+        matches!(file, Some(Read::Value(PidFile::Names { .. })))
+    }
+
+    pub fn or_fail(&mut self, need: FileNeed, failure: Failure) {
+        match need {
+            FileNeed::PidFile(id) | FileNeed::FirstPidFile(id) => {
+                self.containers.entry(id).or_default().pid_file.or_fail(failure)
+            }
+            FileNeed::Dates(id) => self.containers.entry(id).or_default().dates.or_fail(failure),
+            FileNeed::WorkDir(id, user) => {
+                self.containers.entry(id).or_default().work_dirs.entry(user).or_default().or_fail(failure)
+            }
+            FileNeed::UserDir(user) => self.user_dir_owners.entry(user).or_default().or_fail(failure),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Scans of this host, one after another.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
+
+use super::host_reader::HostReader;
+use crate::assessment::{self, Gap, GapCode, Report, Role, Status};
+use crate::collect::proc_dir::ProcDir;
+use crate::facts::{Facts, LivenessChecks};
+use crate::ids::{Identity, LaunchKey, Pid};
+use crate::model::SuspectTimer;
+use crate::text::human;
+
+const PROC: &str = "/proc";
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub conf_dir: Option<PathBuf>,
+    pub timeout: Duration,
+    pub checks: LivenessChecks,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {PROC}: {0}")]
+pub struct ScanError(#[from] io::Error);
+
+pub struct Scanner {
+    options: Options,
+    reader: HostReader,
+    timer: SuspectTimer,
+    facts: Facts,
+    /// The processes whose `stat` the next scan must read again.
+    watched: FxHashSet<Pid>,
+    proven: BTreeMap<Identity, LaunchKey>,
+}
+
+impl Scanner {
+    pub fn new(options: Options) -> Result<Scanner, ScanError> {
+        Ok(Scanner {
+            reader: HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone())?,
+            options,
+            timer: SuspectTimer::default(),
+            facts: Facts::default(),
+            watched: FxHashSet::default(),
+            proven: BTreeMap::new(),
+        })
+    }
+
+    pub fn proc(&self) -> Arc<ProcDir> {
+        self.reader.table.proc()
+    }
+
+    /// What the last scan read.
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Tells later scans of members that an earlier one proved. A kill ends the parents that tied some of them.
+    pub fn remember(&mut self, members: impl Iterator<Item = (Identity, LaunchKey)>) {
+        self.proven.extend(members);
+    }
+
+    /// A quick scan that reuses what the last one read of unchanged processes. Never the ground for a signal.
+    pub fn scan_cached(&mut self) -> Result<Report, ScanError> {
+        self.reader.timed.restart(self.options.timeout);
+        self.run_pass()
+    }
+
+    /// A scan that reuses nothing, and does not wait for undated suspects.
+    pub fn scan_fresh(&mut self) -> Result<Report, ScanError> {
+        self.facts.processes.clear();
+        self.reader.answers.forget();
+        self.scan_cached()
+    }
+
+    /// A scan that reuses nothing, and gives undated suspects their second look.
+    pub fn scan_and_recheck(&mut self) -> Result<Report, ScanError> {
+        /// The second pass skips whatever stalled the first.
+        const LONGEST_SECOND_PASS: Duration = Duration::from_secs(1);
+        let began = Instant::now();
+        let mut report = self.scan_fresh()?;
+        let Some(due) = self.timer.second_look_due() else { return Ok(report) };
+        // By the facts' own clock, or a scan that was held up as it began would look again too soon to decide.
+        let pause = Duration::try_from(due.duration_since(Timestamp::now().max(self.facts.now))).unwrap_or_default();
+        let look_again = Instant::now() + pause;
+        if self.reader.timed.time_left() < pause + began.elapsed().min(LONGEST_SECOND_PASS) {
+            add_timeout(&mut report, "there was no time for a second look at a suspect");
+            return Ok(report);
+        }
+        let (proc, mut buffer) = (self.proc(), Vec::new());
+        while Instant::now() < look_again
+            && self.timer.undecided().iter().any(|&it| !matches!(proc.living(it, &mut buffer), Ok(None)))
+        {
+            std::thread::sleep(Duration::from_millis(100).min(look_again.saturating_duration_since(Instant::now())));
+        }
+        self.reader.answers.forget();
+        self.run_pass()
+    }
+
+    /// The last scan's facts, with all else that any rule could ask for. Tests replay them.
+    pub fn read_everything(&mut self) -> Facts {
+        let mut facts = self.facts.clone();
+        self.reader.timed.restart(self.options.timeout);
+        self.reader.read_everything(&mut facts);
+        facts
+    }
+
+    fn run_pass(&mut self) -> Result<Report, ScanError> {
+        let previous = std::mem::take(&mut self.facts).processes;
+        let listed = self.reader.list_processes(previous, &self.watched)?;
+        self.facts = Facts { checks: self.options.checks.clone(), proven: self.proven.clone(), ..listed };
+        let mut report = super::assess(&mut self.facts, &mut self.reader, &mut self.timer);
+        if self.reader.timed.time_left().is_zero() {
+            add_timeout(&mut report, &format!("the scan did not finish in {}", human::seconds(self.options.timeout)));
+        }
+        self.watched = worth_watching(&report);
+        Ok(report)
+    }
+}
+
+fn add_timeout(report: &mut Report, what: &str) {
+    report.coverage.gaps.push(Gap::new(GapCode::Timeout, format!("{what}; raise --timeout")));
+    report.coverage.complete = false;
+}
+
+fn worth_watching(report: &Report) -> FxHashSet<Pid> {
+    // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
+    let members = report.containers.iter().flat_map(|container| {
+        let is_idle = move |it: &assessment::Process| {
+            container.status == Status::Running
+                && matches!(it.role, Role::Wrapper | Role::Session)
+                && it.usage.cpu_percent == Some(0.0)
+                && container.processes.last().is_some_and(|last| last.pid != it.pid)
+        };
+        container.processes.iter().filter(move |it| !is_idle(it)).map(|process| process.pid)
+    });
+    let others = report.node_managers.iter().map(|it| it.pid).chain(report.localizers.iter().map(|it| it.pid));
+    members.chain(others).collect()
+}

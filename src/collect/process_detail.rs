@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::proc_dir::ProcDir;
 use super::timed_reader::{Job, Resource, TimedReader};
 use super::{shutdown, sockets};
-use crate::facts::{ProcessDetail, ProcessDetails};
+use crate::facts::{ProcessDetail, ProcessDetails, command};
 use crate::ids::Identity;
-use crate::text::{Text, mask};
+use crate::text::Text;
 
 /// A screenful. A class path can take 100 KB, so each argument is cut too, and the main class still shows.
 const LONGEST_COMMAND: usize = 8_000;
@@ -29,7 +29,9 @@ impl Job for Subject {
 pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], timed: &TimedReader) -> ProcessDetails {
     let results = timed.run(subjects.iter().copied().map(Subject).collect(), move |subject, buffer| {
         let (process, task) = proc.living(subject.0, buffer).ok()??;
-        let command_line = proc.with_arguments(task, buffer, shown).ok()?;
+        let masked =
+            proc.with_arguments(task, buffer, |arguments| command::masked(arguments, || proc.executable_name(task)));
+        let command_line = clipped(&masked.ok()?);
         let mut ports: Vec<u16> =
             sockets::listening(&proc, task).unwrap_or_default().iter().map(|address| address.port()).collect();
         ports.sort_unstable();
@@ -42,9 +44,7 @@ pub fn read(proc: Arc<ProcDir>, subjects: &[Identity], timed: &TimedReader) -> P
     subjects.iter().zip(results).filter_map(|(subject, detail)| Some((subject.pid, detail??))).collect()
 }
 
-/// Masks first: a cut could separate a secret from what marks it as one.
-fn shown(arguments: &[&str]) -> Text {
-    let masked = mask::command_line(arguments);
+fn clipped(masked: &str) -> Text {
     let words: Vec<String> =
         masked.split(' ').take(LONGEST_COMMAND).map(|word| Text::clipped(word, LONGEST_ARGUMENT).to_string()).collect();
     Text::clipped(&words.join(" "), LONGEST_COMMAND)

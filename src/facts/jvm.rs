@@ -55,19 +55,24 @@ impl<'a> JvmArguments<'a> {
     }
 
     /// The main class can also be in an `@file` or in `--module=`, or be taken for the value of an unknown switch.
-    /// `main` is then the application's first argument, so it is believed only where it is certain or looks the part.
+    /// `main` is then the application's first argument, so where that may be, it needs a longer package to be believed.
     pub fn main_class(&self) -> Option<&'a str> {
         let (options, main) = (self.options, self.main?);
         let name = if matches!(options.last(), Some(&("-m" | "--module"))) { main.rsplit('/').next()? } else { main };
         let is_plain = |(index, option): (usize, &&str)| {
-            let is_class_path = index > 0 && matches!(options[index - 1], "-cp" | "-classpath");
-            is_class_path || (option.starts_with('-') && !option.starts_with("--module="))
+            let is_known_value = index > 0 && matches!(options[index - 1], "-cp" | "-classpath" | "-D");
+            is_known_value || (option.starts_with('-') && !option.starts_with("--module="))
         };
-        let looks_the_part = name.rsplit_once('.').is_some_and(|(_, class)| class.starts_with(char::is_uppercase));
-        Some(name).filter(|name| is_dotted_name(name) && (looks_the_part || options.iter().enumerate().all(is_plain)))
+        let is_believed = name.matches('.').count() > 1 || options.iter().enumerate().all(is_plain);
+        (is_qualified_class(name) && is_believed).then_some(name)
     }
 }
 
-pub(super) fn is_dotted_name(text: &str) -> bool {
-    text.len() <= LONGEST_CLASS && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '$'))
+/// A class with its package. One without could be any word.
+pub(super) fn is_qualified_class(name: &str) -> bool {
+    let Some((package, class)) = name.rsplit_once('.') else { return false };
+    name.len() <= LONGEST_CLASS
+        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '$'))
+        && package.starts_with(char::is_lowercase)
+        && class.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase())
 }

@@ -2,7 +2,6 @@
 
 pub mod glyphs;
 pub mod human;
-pub mod mask;
 mod safe;
 
 pub use safe::Text;

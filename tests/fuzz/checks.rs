@@ -3,18 +3,17 @@
 use std::collections::HashMap;
 
 use yreap::collect::config::Properties;
-use yreap::facts::{Command, Place, place};
+use yreap::facts::{Command, Place, command, place};
 use yreap::ids::{ContainerId, Target};
-use yreap::text::{Text, mask};
+use yreap::text::Text;
 
-/// In capitals, which no path or number that is shown unmasked can hold.
 const SECRET: &str = "HUNTER2";
 
 pub fn all(text: &str) {
     ids(text);
     command_line(text);
     variables(text);
-    masking(text);
+    masking(text, SECRET);
 }
 
 fn ids(text: &str) {
@@ -29,7 +28,7 @@ fn ids(text: &str) {
 fn command_line(text: &str) {
     for program in ["", "java\0", "bash\0", "python3\0", "container-executor\0"] {
         let line = format!("{program}{text}");
-        let label = Command::parse("name", &line.split('\0').collect::<Vec<_>>()).label;
+        let label = Command::parse(&line.split('\0').collect::<Vec<_>>(), || None).label;
         assert!(!label.contains(char::is_control) && Text::from(&*label) == label && label.len() < 3000);
     }
 }
@@ -43,28 +42,51 @@ fn variables(text: &str) {
     assert!(if given.contains("${") { expanded.len() <= 21 * text.len() } else { expanded == given });
 }
 
-/// Whatever stands around a secret, and whatever else is in it, it stays hidden.
-fn masking(text: &str) {
-    let (before, inside) = text.rsplit_once('\0').unwrap_or(("", text));
-    // After `-c`, an argument is shell text, in which a space does end a word.
-    if text.contains(SECRET) || before.ends_with("-c") {
+/// The ways in which a secret, `{}`, is passed. A `|` separates arguments.
+const FORMS: [&str; 26] = [
+    "{}",
+    "-{}",
+    "--{}",
+    "-p{}",
+    "-a|{}",
+    "user/{}",
+    "user:{}",
+    "{}=1",
+    "KEY={}",
+    "-D{}",
+    "-D{}=true",
+    "-Ddb.url={}",
+    "-Djava.io.tmpdir={}",
+    "-D|a.secret={}",
+    "--password={}",
+    "--password|/{}",
+    "--arg|{}",
+    "-XX:OnError={}",
+    "-javaagent:/a.jar={}",
+    "pool: {} idle",
+    "https://etl:{}@host/",
+    "--jar|s3a://key:{}@bucket/a.jar",
+    "--driver-url|spark://{}@host:1",
+    "jdbc:x://host/db?password={}",
+    ">{}",
+    "{\"password\":\"{}\"}",
+];
+
+/// Wherever among these arguments a word is put, and in whatever form, it is in neither the label nor the line.
+pub fn masking(text: &str, secret: &str) {
+    if text.contains(secret) {
         return;
     }
-    let value = format!("{inside}{SECRET}");
-    let forms = [
-        vec![format!("-Ddb.password={value}")],
-        vec![format!("-Dinnocent={SECRET}{inside}")],
-        vec!["-D".to_owned(), format!("a.secret={value}")],
-        vec!["--password".to_owned(), value.clone()],
-        vec![format!("https://etl:{value}@host/")],
-        vec![format!("jdbc:x://host/db?password={value}")],
-    ];
-    for form in forms {
-        let arguments: Vec<&str> = before.split('\0').chain(form.iter().map(String::as_str)).collect();
-        let shown = mask::command_line(&arguments);
-        assert!(!shown.contains(SECRET), "{arguments:?} gave {shown}");
+    let around: Vec<&str> = text.split('\0').take(12).collect();
+    for (form, position) in FORMS.iter().flat_map(|form| (0..=around.len()).map(move |position| (form, position))) {
+        let form = form.replace("{}", secret);
+        let arguments = [&around[..position], &form.split('|').collect::<Vec<_>>(), &around[position..]].concat();
         let quoted: Vec<String> = arguments.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
-        let shown = mask::command_line(&["bash", "-c", &format!("java {}", quoted.join(" "))]);
-        assert!(!shown.contains(SECRET), "{quoted:?} gave {shown}");
+        for arguments in [&arguments[..], &["bash", "-c", &quoted.join(" ")]] {
+            let executable = || Some("file".to_owned());
+            let shown =
+                [Command::parse(arguments, executable).label.to_string(), command::masked(arguments, executable)];
+            assert!(!shown.concat().contains(secret), "{arguments:?} gave {shown:?}");
+        }
     }
 }

@@ -74,10 +74,16 @@ fn secrets_reach_no_output(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
     let job = Job {
         options: "-Ddb.password=hunter2 '-Dinnocent=two hunter2'".into(),
-        main: "a.Main -D fs.s3a.secret.key=hunter2 --password hunter2 https://etl:hunter2@db/x 'jdbc:x://db?password=hunter2'".into(),
+        main: "a.Main -D fs.s3a.secret.key=hunter2 --password hunter2 https://etl:hunter2@db/x 'jdbc:x://db?password=hunter2' hunter2 -a hunter2 user/hunter2".into(),
         exports: "export AWS_SECRET_ACCESS_KEY=hunter2".into(),
         ..Job::new(1, 1)
     };
+    // A title, a first argument, the kernel's name for a process, and shell text.
+    let job = job
+        .helper("titled", r#"perl -e '@a = @ARGV; $0 = "hunter2 idle"; fork or exec @a; sleep 900' {} &"#, "")
+        .helper("renamed", "(exec -a hunter2 {}) &", "")
+        .helper("linked", &format!("ln -s {BIN}/service hunter2; ./hunter2 -Dlab.tag=linked &"), "")
+        .helper("piped", "sh -c 'echo hunter2 | {}' &", "");
     let orphan = worker.launch(job);
     // The session process repeats it all in one `bash -c` argument.
     assert!(
@@ -92,6 +98,7 @@ fn secrets_reach_no_output(sandbox: &Sandbox) {
     worker.leak(&orphan);
     outlast_kill_window();
     let outputs = every_output(sandbox, &orphan.id);
+    assert!(outputs.iter().any(|output| output.contains("**** (perl)")));
     assert!(outputs[0].contains("-Ddb.password=****") && outputs.iter().all(|output| !output.contains("hunter2")));
 }
 

@@ -1,9 +1,18 @@
 //! What a command line says that a process is. Arguments carry passwords, so only this digest is kept.
 
+mod line;
+mod options;
+mod programs;
+mod values;
+
 use serde::{Deserialize, Serialize};
 
+pub use line::masked;
+pub use programs::is_shell;
+use values::{MASK, file_name, is_script};
+
 use super::Place;
-use super::jvm::{JvmArguments, is_dotted_name};
+use super::jvm::JvmArguments;
 use crate::ids::ContainerId;
 use crate::text::Text;
 
@@ -92,25 +101,23 @@ impl Kind {
     }
 }
 
-pub fn is_shell(program: &str) -> bool {
-    matches!(program, "bash" | "sh" | "dash")
-}
-
 /// The kernel cuts a process's name at 15 bytes.
 pub fn is_executor_name(name: &str) -> bool {
     name == &EXECUTOR[..15]
 }
 
 impl Command {
-    /// `name` is the kernel's name for the process, used when it has no arguments.
-    pub fn parse(name: &str, arguments: &[&str]) -> Command {
-        // A process title can replace the whole command line with one string.
-        let first_word = arguments.first().and_then(|first| first.split_whitespace().next());
-        let program = match arguments.first() {
-            Some(first) if file_name(first) == "java" && arguments.len() > 1 => "java",
-            _ => first_word.filter(|word| !word.contains(['=', '@'])).map_or(name, file_name),
-        };
-        let rest = arguments.get(1..).unwrap_or_default();
+    /// `executable` gives the file name of the program that the process really runs. It is called only if the first
+    /// argument names no known program, and so could be a title with a secret in it.
+    pub fn parse(arguments: &[&str], executable: impl FnOnce() -> Option<String>) -> Command {
+        match arguments.first().and_then(|first| programs::known(first)) {
+            Some(program) => Command::of_program(program, &arguments[1..]),
+            // What follows a title is more of the title, and no script or main class.
+            None => Command::of_program(executable().as_deref().unwrap_or(MASK), &[]),
+        }
+    }
+
+    fn of_program(program: &str, rest: &[&str]) -> Command {
         let (subject, kind) = match program {
             "java" => jvm(rest),
             EXECUTOR => (None, executor(rest).unwrap_or(Kind::Other)),
@@ -121,14 +128,10 @@ impl Command {
     }
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 fn jvm<'a>(arguments: &'a [&'a str]) -> (Option<&'a str>, Kind) {
     let arguments @ JvmArguments { options, main, rest } = JvmArguments::split(arguments);
     if options.last() == Some(&"-jar") {
-        return (main.map(file_name), Kind::Jvm { main_class: None });
+        return (main.filter(|jar| is_script(jar)).map(file_name), Kind::Jvm { main_class: None });
     }
     // Kernels before 4.2 cut the command line at 4,096 bytes, which can take the main class or its end.
     let cut_node_manager = options.contains(&"-Dproc_nodemanager") && NODE_MANAGER.starts_with(main.unwrap_or(""));
@@ -162,21 +165,8 @@ fn shell_script(program: &str, arguments: &[&str]) -> Option<Kind> {
     }
 }
 
-/// The script or module that an interpreter runs. Any other argument could be a secret.
 fn script<'a>(program: &str, arguments: &[&'a str]) -> Option<&'a str> {
-    let is_interpreter =
-        is_shell(program) || ["python", "perl", "ruby", "node", "Rscript"].iter().any(|name| program.starts_with(name));
-    let is_switch = |argument: &&str| {
-        matches!(*argument, "-u" | "-e" | "-x" | "-l" | "-B")
-            && !program.starts_with(['n', 'r', 'R'])
-            && program != "perl"
-    };
-    let start = arguments.iter().position(|argument| !is_switch(argument)).filter(|_| is_interpreter)?;
-    match arguments[start..] {
-        ["-m", module, ..] => Some(module).filter(|module| is_dotted_name(module)),
-        [file, ..] if !file.starts_with('-') && !file.contains(['=', '@', '?']) => Some(file_name(file)),
-        _ => None,
-    }
+    programs::script_position(program, arguments).map(|position| file_name(arguments[position]))
 }
 
 #[cfg(test)]
@@ -186,7 +176,7 @@ mod tests {
     const WORK: &str = "/d/usercache/etl/appcache/application_7_0002/container_7_0002_01_000001";
 
     fn parse(line: &str) -> Command {
-        Command::parse("name", &line.replace("WORK", WORK).split('|').collect::<Vec<_>>())
+        Command::parse(&line.replace("WORK", WORK).split('|').collect::<Vec<_>>(), || Some("file".to_owned()))
     }
 
     #[test]
@@ -237,25 +227,33 @@ mod tests {
     }
 
     #[test]
+    fn the_usual_programs_cost_no_look_at_their_file() {
+        for program in ["/jdk/bin/java", "bash", "/bin/container-executor", "python3.11"] {
+            Command::parse(&[program], || panic!("{program} was looked up"));
+        }
+    }
+
+    #[test]
     fn a_label_is_the_program_and_what_it_runs() {
         for (line, label) in [
             ("/jdk/bin/java|-Xmx1g|org.apache.hadoop.mapred.YarnChild|--password|x", "java YarnChild"),
-            ("java|--password|hunter2|a.Main", "java Main"),
+            ("java|--password|hunter2|com.x.Main", "java Main"),
             ("java|-D|key=hunter2|a.Main", "java Main"),
-            ("java|-cp|.|Main|hunter2", "java Main"),
+            ("java|-cp|.|Hunter2", "java"),
             ("java|-p|mods|-m|app/com.x.Main|hunter2", "java Main"),
             ("java|--module=app/com.x.Main|hunter2", "java"),
-            ("java|@jvm.args|hunter2", "java"),
+            ("java|@jvm.args|my.Hunter2", "java"),
             ("java|--new-switch|Main|hunter2", "java"),
             ("java|-jar|/opt/app.jar|x", "java app.jar"),
             ("/bin/bash|-c|java -Dpassword=hunter2 Main", "bash"),
             ("python3|-m|pyspark.daemon", "python3 pyspark.daemon"),
             ("python3|-u|/w/train.py|hunter2", "python3 train.py"),
             ("perl|-e|login hunter2", "perl"),
-            ("sshpass|-p|hunter2", "sshpass"),
-            ("worker --password a/hunter2", "worker"),
-            ("PASSWORD=a/hunter2", "name"),
-            ("", "name"),
+            ("python3|hunter2", "python3"),
+            ("sshpass|-p|hunter2", "file"),
+            ("hunter2|a.py", "file"),
+            ("worker --password a/hunter2", "file"),
+            ("", "file"),
         ] {
             assert_eq!(&*parse(line).label, label);
         }

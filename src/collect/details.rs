@@ -73,8 +73,11 @@ impl Reader {
         if parts.contains(Parts::COMMAND) {
             let enough = if is_shell(name) { ENOUGH_OF_A_SHELL } else { LARGEST_FILE };
             let bytes = errors.keep(open("cmdline").and_then(|file| read_up_to(&file, enough, buffer)));
-            it.command =
-                bytes.map(|bytes| Box::new(split_arguments(bytes, |arguments| Command::parse(name, arguments))));
+            it.command = bytes.map(|bytes| {
+                Box::new(split_arguments(bytes, |arguments| {
+                    Command::parse(arguments, || self.proc.executable_name(task))
+                }))
+            });
         }
         if parts.contains(Parts::ENV) {
             let environ = errors.keep(open("environ").and_then(|file| read_up_to(&file, LARGEST_FILE, buffer)));

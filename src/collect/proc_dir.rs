@@ -111,6 +111,12 @@ impl ProcDir {
         Ok(rustix::fs::readlinkat(&self.fd, path, Vec::new())?.to_string_lossy().into_owned())
     }
 
+    /// The file name of the program that it runs. Unlike its name and its arguments, a process title leaves this alone.
+    pub fn executable_name(&self, task: Task) -> Option<String> {
+        let path = self.link(&task.path("exe")).ok()?;
+        path.trim_end_matches(" (deleted)").rsplit('/').next().map(str::to_owned)
+    }
+
     /// Follows the link, if it is one.
     pub fn metadata(&self, path: &str) -> Result<rustix::fs::Stat> {
         rustix::fs::statat(&self.fd, path, AtFlags::empty())

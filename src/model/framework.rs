@@ -57,7 +57,7 @@ mod tests {
             ("java com.example.ApplicationMaster", None),
             ("java -cp org.apache.hadoop.mapred.YarnChild Main", None),
         ] {
-            let payload = super::of(&Command::parse("", &line.split(' ').collect::<Vec<_>>()));
+            let payload = super::of(&Command::parse(&line.split(' ').collect::<Vec<_>>(), || None));
             assert_eq!(payload.map(|payload| (payload.framework, payload.application_master)), expected, "{line}");
         }
     }

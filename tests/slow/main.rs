@@ -1,6 +1,7 @@
 //! What takes too long for CI, or needs more programs. `tests/run slow` fetches them and builds the packages first.
 
 mod ansible;
+mod chaos;
 mod frameworks;
 mod monitoring;
 mod packages;
@@ -14,7 +15,7 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES],
+        &[chaos::CASES, monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES],
     );
 }
 

@@ -53,8 +53,8 @@ impl Reader {
         if parts.contains(Parts::COMMAND) {
             let enough = if is_shell(name) { ENOUGH_OF_A_SHELL } else { LARGEST_FILE };
             let bytes = open("cmdline").and_then(|file| read_up_to(&file, enough, buffer));
-            let parse = |bytes| Box::new(split_arguments(bytes, |arguments| Command::parse(name, arguments)));
-            it.command = bytes.map(parse).into();
+            let parse = |arguments: &[&str]| Box::new(Command::parse(arguments, || proc.executable_name(task)));
+            it.command = bytes.map(|bytes| split_arguments(bytes, parse)).into();
         }
         if parts.contains(Parts::ENV) {
             it.env =

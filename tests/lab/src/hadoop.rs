@@ -7,19 +7,25 @@ use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+pub use crate::hadoop_setup::{ROOT, class_path, home};
+use crate::hadoop_setup::{configure, java, jvm_options};
 use crate::job::Container;
+use crate::kerberos::Kdc;
 use crate::process::{self, Pid, wait_for, wait_until};
-use crate::sandbox::{Account, CACHE, PATH, Sandbox, open_to_all};
-use crate::worker::{NODE_MANAGER, site_xml};
+use crate::sandbox::{Account, Sandbox};
+use crate::worker::NODE_MANAGER;
 
 pub const NEWEST: &str = "3.5.0";
-pub const ROOT: &str = "/run/hadoop";
 const RESOURCE_MANAGER: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
 
 pub struct Cluster<'a> {
     pub sandbox: &'a Sandbox,
     pub version: String,
     pub node_manager: Pid,
+    /// Only a secured cluster has one.
+    pub kdc: Option<Kdc>,
+    /// More options for the NodeManager's JVM, from its next start on.
+    pub node_manager_options: &'static str,
     driver: Child,
     submitted: usize,
 }
@@ -42,13 +48,22 @@ impl std::ops::Deref for Application {
 impl<'a> Cluster<'a> {
     /// `HADOOP_VERSION` chooses the version. `overrides` go into yarn-site.xml.
     pub fn start(sandbox: &'a Sandbox, overrides: &[(&str, &str)]) -> Cluster<'a> {
+        Cluster::start_with(sandbox, None, overrides)
+    }
+
+    /// With Kerberos on every port, and HTTPS only.
+    pub fn start_secured(sandbox: &'a Sandbox, overrides: &[(&str, &str)]) -> Cluster<'a> {
+        Cluster::start_with(sandbox, Some(Kdc::start(sandbox)), overrides)
+    }
+
+    fn start_with(sandbox: &'a Sandbox, kdc: Option<Kdc>, overrides: &[(&str, &str)]) -> Cluster<'a> {
         let version = std::env::var("HADOOP_VERSION").unwrap_or(NEWEST.to_owned());
         assert!(home(&version).join("classes").exists(), "Hadoop {version} is not in the cache; use tests/run");
         for folder in ["", "conf", "bin", "tmp", "signs"] {
             fs::create_dir(Path::new(ROOT).join(folder)).unwrap();
             chown(Path::new(ROOT).join(folder), Some(Account::YARN.uid), None).unwrap();
         }
-        configure(&version, overrides);
+        configure(&version, kdc.is_some(), overrides);
         let daemon = |name, class| start_daemon(sandbox, &version, name, class);
         wait_for_resource_manager(daemon("resourcemanager", RESOURCE_MANAGER));
         let node_manager = daemon("nodemanager", NODE_MANAGER);
@@ -59,8 +74,9 @@ impl<'a> Cluster<'a> {
             .stderr(File::create(log("driver")).unwrap())
             .spawn()
             .unwrap();
-        let mut cluster = Cluster { sandbox, version, node_manager, driver, submitted: 0 };
-        cluster.wait_for_rest();
+        let mut cluster =
+            Cluster { sandbox, version, node_manager, kdc, node_manager_options: "", driver, submitted: 0 };
+        cluster.wait_for_rest(0);
         wait_until("the NodeManager to register", || cluster.order("nodes RUNNING") == "1");
         cluster
     }
@@ -74,13 +90,28 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn start_node_manager(&mut self) {
-        self.node_manager = start_daemon(self.sandbox, &self.version, "nodemanager", NODE_MANAGER);
-        self.wait_for_rest();
+        let earlier_starts = self.registrations();
+        let main = format!("{} {NODE_MANAGER}", self.node_manager_options);
+        self.node_manager = start_daemon(self.sandbox, &self.version, "nodemanager", &main);
+        self.wait_for_rest(earlier_starts);
     }
 
-    fn wait_for_rest(&self) {
+    /// The NodeManager's current log file.
+    pub fn log(&self) -> String {
+        fs::read_to_string(log("nodemanager")).unwrap_or_default()
+    }
+
+    fn registrations(&self) -> usize {
+        self.log().matches("Registered with ResourceManager").count()
+    }
+
+    fn wait_for_rest(&self, earlier_starts: usize) {
         wait_until("the NodeManager's REST port", || {
             assert!(process::is_alive(self.node_manager), "the NodeManager has exited");
+            if self.kdc.is_some() {
+                // It registers after its web server has started, and this client speaks no TLS.
+                return self.registrations() > earlier_starts;
+            }
             self.get("info").is_some_and(|reply| {
                 reply.contains("nodeHealthy")
                     || ["401", "403"].iter().any(|status| reply.starts_with(&format!("HTTP/1.1 {status}")))
@@ -198,49 +229,20 @@ impl Drop for Cluster<'_> {
     }
 }
 
-pub fn home(version: &str) -> PathBuf {
-    Path::new(CACHE).join(format!("hadoop-{version}"))
-}
-
-pub fn class_path(version: &str) -> String {
-    format!("{ROOT}/conf:{home}/classes:{home}/lib/*", home = home(version).display())
-}
-
 fn log(name: &str) -> String {
     format!("{ROOT}/{name}.log")
 }
 
 fn end_of_log(name: &str) -> String {
-    let text = fs::read_to_string(log(name)).unwrap_or_default();
+    let files = [log(name), format!("{ROOT}/{name}.out")];
+    let text = files.map(|file| fs::read_to_string(file).unwrap_or_default()).concat();
     let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with("\tat ")).collect();
     lines[lines.len().saturating_sub(25)..].iter().map(|line| format!("{line:.260}\n")).collect()
 }
 
-/// For a quick start on a small machine.
-fn jvm_options(version: &str) -> Vec<String> {
-    let mut options =
-        ["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"].map(str::to_owned).to_vec();
-    options.extend((!version.starts_with("2.")).then(|| "--add-opens=java.base/java.lang=ALL-UNNAMED".to_owned()));
-    options
-}
-
-/// As Hadoop's scripts do it: 2.x passes the class path as an argument, and 3.x in the environment.
-fn java(version: &str, arguments: &str) -> Command {
-    let mut command = process::command("bash", Account::YARN);
-    let class_path = if version.starts_with("2.") {
-        format!("-classpath '{}'", class_path(version))
-    } else {
-        command.env("CLASSPATH", class_path(version));
-        String::new()
-    };
-    let options = jvm_options(version).join(" ");
-    command.args(["-c", &format!("exec $JAVA_HOME/bin/java {options} -Djava.io.tmpdir={ROOT}/tmp -Dyarn.log.dir={ROOT}/logs {class_path} {arguments}")]);
-    command.env("JAVA_HOME", home(version).join("jdk")).env("PATH", format!("{ROOT}/bin:{PATH}")).current_dir(ROOT);
-    command
-}
-
 fn start_daemon(sandbox: &Sandbox, version: &str, name: &str, class: &str) -> Pid {
-    sandbox.daemon(&mut java(version, &format!("-Dproc_{name} {class} >>{} 2>&1", log(name))))
+    let logging = format!("-Dhadoop.log.dir={ROOT} -Dhadoop.log.file={name}.log -Dhadoop.root.logger=INFO,RFA");
+    sandbox.daemon(&mut java(version, &format!("-Dproc_{name} {logging} {class} >>{ROOT}/{name}.out 2>&1")))
 }
 
 /// Without this, a ResourceManager that dies shows only as its clients giving up on it.
@@ -249,40 +251,4 @@ fn wait_for_resource_manager(pid: Pid) {
         assert!(process::is_alive(pid), "the ResourceManager has exited:\n{}", end_of_log("resourcemanager"));
         [8030, 8031, 8032].iter().all(|&port| TcpStream::connect(("127.0.0.1", port)).is_ok())
     });
-}
-
-fn configure(version: &str, overrides: &[(&str, &str)]) {
-    let write = |name: &str, contents: &str| fs::write(Path::new(ROOT).join(name), contents).unwrap();
-    let tmp = format!("{ROOT}/tmp");
-    write("conf/core-site.xml", &site_xml(&[("hadoop.tmp.dir", &*tmp), ("ipc.client.connect.retry.interval", "200")]));
-    let yarn = [
-        ("yarn.resourcemanager.hostname", "127.0.0.1"),
-        ("yarn.resourcemanager.am.max-attempts", "1"),
-        ("yarn.resourcemanager.connect.retry-interval.ms", "200"),
-        ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "200"),
-        ("yarn.scheduler.minimum-allocation-mb", "128"),
-        ("yarn.nodemanager.hostname", "127.0.0.1"),
-        ("yarn.nodemanager.address", "127.0.0.1:8041"),
-        ("yarn.nodemanager.local-dirs", "${hadoop.tmp.dir}/a,${hadoop.tmp.dir}/b"),
-        ("yarn.nodemanager.log-dirs", "${yarn.log.dir}/a,${yarn.log.dir}/b,${yarn.log.dir}/c"),
-        ("yarn.nodemanager.resource.memory-mb", "16384"),
-        ("yarn.nodemanager.pmem-check-enabled", "false"),
-        ("yarn.nodemanager.vmem-check-enabled", "false"),
-    ];
-    write("conf/yarn-site.xml", &site_xml(&[&yarn, overrides].concat()));
-    let queues = [("root.queues", "default"), ("root.default.capacity", "100"), ("maximum-am-resource-percent", "1")];
-    write(
-        "conf/capacity-scheduler.xml",
-        &site_xml(&queues.map(|(key, value)| (format!("yarn.scheduler.capacity.{key}"), value))),
-    );
-    write(
-        "conf/log4j.properties",
-        "log4j.rootLogger=INFO,e\nlog4j.appender.e=org.apache.log4j.ConsoleAppender\nlog4j.appender.e.target=System.err\n\
-         log4j.appender.e.layout=org.apache.log4j.PatternLayout\nlog4j.appender.e.layout.ConversionPattern=%d %p %c{1}: %m%n\n",
-    );
-    // Hadoop 2.6 and 2.7 run `kill -15 -PGID` with no `--`, which some versions of procps turn into kill(-1).
-    if version.starts_with("2.") {
-        write("bin/kill", "#!/bin/bash\nbuiltin kill \"$1\" -- \"$2\"\n");
-        open_to_all(Path::new(ROOT).join("bin/kill"));
-    }
 }

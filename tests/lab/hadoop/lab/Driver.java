@@ -5,6 +5,7 @@ import java.io.InputStreamReader;
 import java.util.Collections;
 import java.util.Set;
 
+import org.apache.hadoop.security.SecurityUtil;
 import org.apache.hadoop.util.ToolRunner;
 import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
@@ -19,8 +20,11 @@ import org.apache.hadoop.yarn.util.ConverterUtils;
 @SuppressWarnings("deprecation")
 public class Driver {
   public static void main(String[] arguments) throws Exception {
+    YarnConfiguration configuration = new YarnConfiguration();
+    // This does nothing on a cluster without Kerberos.
+    SecurityUtil.login(configuration, YarnConfiguration.NM_KEYTAB, YarnConfiguration.NM_PRINCIPAL);
     YarnClient client = YarnClient.createYarnClient();
-    client.init(new YarnConfiguration());
+    client.init(configuration);
     client.start();
     BufferedReader orders = new BufferedReader(new InputStreamReader(System.in));
     for (String line; (line = orders.readLine()) != null; ) {

@@ -1,4 +1,6 @@
 //! A stand-in NodeManager: it starts what it is told to, and answers REST from the files in its state folder.
+//!
+//! It holds a log open, which `worker_log` writes to, and its `/conf` gives the site file as it was at the start.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -11,6 +13,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use super::{number, rest, setting, spawn};
+use crate::worker_log;
 
 pub fn serve(state: PathBuf) {
     if setting("own-network").is_some() {
@@ -32,6 +35,9 @@ pub fn serve(state: PathBuf) {
         };
     }
 
+    let conf = conf_page();
+    hold_log_open();
+
     let _ = fs::remove_file(state.join("control"));
     let control = UnixListener::bind(state.join("control")).unwrap();
     spawn("launcher", move || {
@@ -44,10 +50,31 @@ pub fn serve(state: PathBuf) {
     let web = TcpListener::bind(("0.0.0.0", number("port").unwrap() as u16)).unwrap();
     spawn("web", move || {
         for stream in web.incoming().flatten() {
-            let state = state.clone();
-            spawn("handler", move || drop(converse(&stream, &state)));
+            let (state, conf) = (state.clone(), conf.clone());
+            spawn("handler", move || drop(converse(&stream, &state, &conf)));
         }
     });
+}
+
+fn conf_page() -> String {
+    let class_path = std::env::var("CLASSPATH").unwrap_or_default();
+    let site = fs::read(Path::new(class_path.split(':').next().unwrap()).join("yarn-site.xml")).unwrap_or_default();
+    let property = |text: &str| {
+        let (key, rest) = text.split_once("</name><value>")?;
+        Some(json!({"key": key, "value": rest.split_once("</value>")?.0, "isFinal": false}))
+    };
+    let properties: Vec<Value> = String::from_utf8_lossy(&site).split("<name>").filter_map(property).collect();
+    json!({"properties": properties}).to_string()
+}
+
+fn hold_log_open() {
+    let Some(folder) = std::env::args().find_map(|it| Some(it.strip_prefix("-Dhadoop.log.dir=")?.to_owned())) else {
+        return;
+    };
+    let mut log =
+        fs::File::options().create(true).append(true).open(Path::new(&folder).join(worker_log::NAME)).unwrap();
+    log.write_all(worker_log::line("NodeManager", "registered UNIX signal handlers").as_bytes()).unwrap();
+    std::mem::forget(log);
 }
 
 #[expect(clippy::zombie_processes, reason = "SA_NOCLDWAIT reaps them")]
@@ -65,7 +92,7 @@ fn start(order: Value) {
     command.stdin(Stdio::null()).spawn().unwrap();
 }
 
-fn converse(mut stream: &TcpStream, state: &Path) -> std::io::Result<()> {
+fn converse(mut stream: &TcpStream, state: &Path, conf: &str) -> std::io::Result<()> {
     let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
     while let Some(request) = lines.next() {
         lines.by_ref().take_while(|header| !header.is_empty()).for_each(drop);
@@ -75,17 +102,24 @@ fn converse(mut stream: &TcpStream, state: &Path) -> std::io::Result<()> {
             .append(true)
             .open(state.join("requests"))?
             .write_all(format!("{path}\n").as_bytes())?;
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let is_named = query.contains("user.name=");
         let id = path.strip_prefix("/ws/v1/node/containers/");
         let (status, body) = match (fs::read_to_string(state.join("mode")).unwrap_or_default().as_str(), id) {
             ("hang", _) => rest(),
             ("kerberos", _) => ("401 Unauthorized\r\nWWW-Authenticate: Negotiate", String::new()),
             ("redirect", _) => ("307 Temporary Redirect\r\nLocation: http://127.0.0.1:9999/", String::new()),
             ("foreign", _) => ("404 Not Found", "<html>Not Found</html>".to_owned()),
+            ("name-401", _) if !is_named => ("401 Unauthorized\r\nWWW-Authenticate: PseudoAuth", String::new()),
+            ("name-403", _) if !is_named => ("403 Forbidden", String::new()),
+            ("no-conf", _) if path == "/conf" => ("403 Forbidden", String::new()),
+            _ if path == "/conf" => ("200 OK", conf.to_owned()),
             (_, None) => ("200 OK", json!({"nodeInfo": {"nodeHealthy": true}}).to_string()),
             (_, Some(id)) => match fs::read_to_string(state.join(id)) {
-                Ok(container_state) => {
-                    ("200 OK", json!({"container": {"id": id, "state": container_state}}).to_string())
-                }
+                Ok(container_state) => (
+                    "200 OK",
+                    json!({"container": {"id": id, "state": container_state, "totalMemoryNeededMB": 1024}}).to_string(),
+                ),
                 Err(_) => ("404 Not Found", json!({"RemoteException": {"exception": "NotFoundException"}}).to_string()),
             },
         };

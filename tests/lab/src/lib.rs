@@ -5,13 +5,16 @@
 mod actor;
 pub mod faults;
 pub mod hadoop;
+mod hadoop_setup;
 pub mod incident;
 pub mod job;
+pub mod kerberos;
 pub mod process;
 pub mod sandbox;
 pub mod suite;
 pub mod terminal;
 pub mod worker;
+pub mod worker_log;
 pub mod yreap;
 
 pub use job::{Container, Executor, Job};

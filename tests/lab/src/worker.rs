@@ -153,8 +153,9 @@ impl<'a> Worker<'a> {
             fs::set_permissions(self.outside(&format!("{dir}/nmPrivate")), fs::Permissions::from_mode(0o700)).unwrap();
         }
         let java = format!(
-            "{BIN}/java -Dproc_nodemanager -Dlab.node-manager={root}/state -Dlab.port={port} -Dlab.uid={} {acting}",
-            account.uid
+            "{BIN}/java -Dproc_nodemanager -Dlab.node-manager={root}/state -Dlab.port={port} -Dlab.uid={} {} {acting}",
+            account.uid,
+            crate::worker_log::options(&root)
         );
         let script = if self.site.in_image {
             fs::create_dir_all(&root).unwrap();
@@ -210,7 +211,7 @@ impl<'a> Worker<'a> {
         fs::remove_file(self.state(&container.id)).unwrap();
     }
 
-    /// `hang`, `kerberos`, `redirect`, `foreign`, or empty for normal answers.
+    /// `hang`, `kerberos`, `redirect`, `foreign`, `name-401`, `name-403`, `no-conf`, or empty for normal answers.
     pub fn set_rest_mode(&self, mode: &str) {
         fs::write(self.state("mode"), mode).unwrap();
     }

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
 use crate::ids::{ContainerId, Pid};
 use crate::text::Text;
 
@@ -22,18 +23,51 @@ pub struct NodeManager {
 pub struct Config {
     /// The `yarn-site.xml` that was read, if there is one.
     pub file: Option<String>,
+    /// The files may differ from what the running NodeManager read. Only its `/conf` page can tell.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_be_stale: bool,
     pub local_dirs: Vec<String>,
-    /// `None` when no file was found to say whether the default holds.
+    pub log_dirs: Vec<String>,
+    /// `None` when no file was found to say whether the default holds, or when the files may be stale.
     pub kill_delay_ms: Option<u64>,
     /// Under LinuxContainerExecutor, the account that jobs run as when they do not run as their submitter.
     pub local_user: Option<String>,
+    /// The HTTPS port if `https_only`, and otherwise the HTTP port.
     pub web_port: Option<u16>,
     pub https_only: bool,
+    /// The port of `yarn.nodemanager.address`. `None` when it takes any free one.
+    pub rpc_port: Option<u16>,
+    pub recovery_enabled: bool,
+    pub recovery_supervised: bool,
+    /// Under LinuxContainerExecutor, the cgroup that holds the containers' own, such as `/hadoop-yarn`.
+    pub cgroup_hierarchy: Option<String>,
+    /// What it offers to containers. `None` when it is left to choose.
+    pub memory_mb: Option<u64>,
+    /// Kept out of fixtures: it is for logging in, and no rule depends on it.
+    #[serde(skip)]
+    pub kerberos: Option<KerberosLogin>,
+}
+
+/// How to log in to the NodeManager's web port with its own keys. The paths are those that it would open.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KerberosLogin {
+    pub client: Principal,
+    pub server: Principal,
+    /// `None` for the system's.
+    pub krb5_conf: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Principal {
+    /// As configured, so perhaps with `_HOST` in it, or just `*`.
+    pub pattern: String,
+    pub keytab: String,
 }
 
 impl Config {
     pub const DEFAULT_KILL_DELAY_MS: u64 = 250;
     pub const DEFAULT_WEB_PORT: u16 = 8042;
+    pub const DEFAULT_HTTPS_PORT: u16 = 8044;
 
     /// How long a normal kill can look like a leak: YARN's delay before KILL, and a margin for a busy host.
     pub fn kill_window(delay_ms: u64) -> Duration {
@@ -50,7 +84,7 @@ pub enum Rest {
     Answering {
         port: u16,
     },
-    /// It is working, but will not tell: Kerberos, HTTPS.
+    /// It is working, but will not tell, as when no Kerberos ticket can be had.
     Refused(Text),
     /// It is not listening, or did not reply in time.
     Silent(Text),

@@ -1,25 +1,29 @@
 //! A NodeManager's own configuration, found from its process and resolved as Hadoop's `Configuration` does.
 
+mod keys;
 mod properties;
 mod xml;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustix::time::ClockId;
+use serde::Deserialize;
 
 pub use properties::Properties;
 
-use super::environment;
-use super::proc_dir::{ProcDir, Task};
-use super::rights::{Account, as_account};
+use super::jvm_process::{self, JvmProcess};
+use super::proc_dir::{ProcDir, Task, start_of};
 use super::root::Root;
 use super::timed_reader::{Job, Resource, TimedReader};
 use crate::facts::Config;
-use crate::facts::jvm::JvmArguments;
+use crate::ids::Pid;
 use crate::text::Text;
 
 pub const SITE_FILE: &str = "yarn-site.xml";
-const MOST_LOCAL_DIRS: usize = 256;
 
 pub struct Request {
     pub task: Task,
@@ -40,21 +44,11 @@ impl Job for Request {
 /// Each configuration, or what is wrong with it.
 pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, timed: &TimedReader) -> Vec<Result<Config, String>> {
     let results = timed.run(requests, move |request, buffer| {
-        let environ = proc.read(request.task, "environ", buffer).ok().map(|environ| {
-            let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-            environment::variables(environ).map(|(name, value)| (text(name), text(value))).collect()
-        });
-        let cwd = proc.link(&request.task.path("cwd")).unwrap_or_default();
-        let root = Root::open(request.in_other_mounts.then(|| proc.path_of(request.task, "root")).as_deref())
-            .map_err(|error| format!("its root folder: {error}"))?;
-        let account = Account::of(&proc, request.task, buffer).map_err(|error| format!("its account: {error}"))?;
-        let resolve = |arguments: &[&str]| {
-            let jvm = JvmArguments::split(arguments.get(1..).unwrap_or_default());
-            // Anyone can run this main class, and its arguments choose the files and the keys that reach the report.
-            as_account(&account, || resolve(request, jvm, environ, root, cwd.as_ref()))
-                .map_err(|error| format!("its account's rights cannot be taken on: {error}"))?
-        };
-        proc.with_arguments(request.task, buffer, resolve).map_err(|error| format!("its arguments: {error}"))?
+        let was_running_at = |time| was_running_at(&proc, request.task.pid, time);
+        // Anyone can run this main class, and its arguments choose the files and the keys that reach the report.
+        jvm_process::with_its_rights(&proc, request.task, request.in_other_mounts, buffer, |process| {
+            resolve(request, process, was_running_at)
+        })
     });
     results
         .into_iter()
@@ -62,52 +56,142 @@ pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, timed: &TimedReader) -> 
         .collect()
 }
 
+/// The configuration that the NodeManager's `/conf` page gives as JSON. `on_disk` supplies what the page does not.
+pub(super) fn from_live(json: &[u8], on_disk: Option<&Config>) -> Option<Config> {
+    #[derive(Deserialize)]
+    struct Page {
+        properties: Vec<Property>,
+    }
+    #[derive(Deserialize)]
+    struct Property {
+        key: String,
+        value: Option<String>,
+    }
+
+    let page: Page = serde_json::from_slice(json).ok()?;
+    let mut properties = Properties::new(HashMap::new(), HashMap::new());
+    properties.offer_yarn_defaults();
+    for property in &page.properties {
+        properties.offer(&property.key, property.value.as_deref().unwrap_or(""), false);
+    }
+    // yarn-default.xml has this key in every version, so a page without it is not a NodeManager's.
+    page.properties.iter().find(|property| property.key == keys::LOCAL_DIRS)?;
+    Some(Config {
+        file: on_disk.and_then(|config| config.file.clone()),
+        kerberos: on_disk.and_then(|config| config.kerberos.clone()),
+        ..keys::extract(&properties, &properties).ok()?
+    })
+}
+
+/// `was_running_at` says whether its JVM had already started at that time.
 fn resolve(
     request: &Request,
-    jvm: JvmArguments,
-    environ: Option<HashMap<String, String>>,
-    root: Root,
-    cwd: &Path,
+    process: JvmProcess,
+    was_running_at: impl FnOnce(Timestamp) -> bool,
 ) -> Result<Config, String> {
+    let mut system: HashMap<String, String> =
+        request.user.iter().map(|user| ("user.name".to_owned(), user.to_string())).collect();
+    system.extend(process.system_properties().map(|(key, value)| (key.to_owned(), value.to_owned())));
+    let JvmProcess { arguments: jvm, environ, root, cwd } = process;
     let has_environ = environ.is_some();
     let environ = environ.unwrap_or_default();
     let files = match &request.conf_dir {
         Some(dir) => xml::Files { root: Root::default(), class_path: vec![dir.clone()] },
         None => xml::Files { root: root.clone(), class_path: class_path(jvm.options, &environ, cwd) },
     };
-    let mut system: HashMap<String, String> =
-        request.user.iter().map(|user| ("user.name".to_owned(), user.to_string())).collect();
-    let definitions = jvm.options.iter().filter_map(|option| option.strip_prefix("-D")?.split_once('='));
-    system.extend(definitions.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    let krb5_conf = system.get("java.security.krb5.conf").or(environ.get("KRB5_CONFIG")).cloned();
     let mut properties = Properties::new(system, environ);
 
-    let mut site = files.on_class_path(Path::new(SITE_FILE))?;
+    let site = files.on_class_path(Path::new(SITE_FILE))?;
     if site.is_none() && !has_environ {
         return Err("its class path cannot be read; run as root, or give --conf-dir".to_owned());
     }
-    for file in files.on_class_path(Path::new("core-site.xml"))?.iter().chain(&site) {
-        files.load(file, &mut properties)?;
+    files.load_from_class_path("core-site.xml", &mut properties)?;
+    properties.offer_yarn_defaults();
+    if let Some(site) = &site {
+        files.load(site, &mut properties)?;
     }
 
-    // GenericOptionsParser's options follow the main class, and override the files.
-    let mut overrides = Vec::new();
-    let mut rest = jvm.rest.iter().copied();
-    while let Some(argument) = rest.next() {
-        match (argument, argument.strip_prefix("-D")) {
-            ("-conf" | "--conf", _) => {
-                let file = cwd.join(rest.next().unwrap_or_default());
-                xml::Files { root: root.clone(), class_path: files.class_path.clone() }.load(&file, &mut properties)?;
-                site.get_or_insert(file);
+    let own_files = xml::Files { root, class_path: files.class_path.clone() };
+    let overrides = Overrides::parse(jvm.rest, cwd);
+    let at_start = overrides.apply(properties.clone(), &own_files)?;
+    let with_mapred = if keys::has_mapreduce_shuffle(&at_start) {
+        files.load_from_class_path("mapred-site.xml", &mut properties)?;
+        Some(overrides.apply(properties, &own_files)?)
+    } else {
+        None
+    };
+    let in_force = with_mapred.as_ref().unwrap_or(&at_start);
+
+    let file = site.as_ref().or(overrides.files.first()).map(|path| path.to_string_lossy().into_owned());
+    let mut config = keys::extract(&at_start, in_force)
+        .map_err(|fault| format!("{}: {fault}", file.as_deref().unwrap_or("its arguments")))?;
+    config.kerberos = keys::kerberos(in_force, krb5_conf.as_deref(), cwd);
+    config.may_be_stale = request.conf_dir.is_some() || in_force.last_change.is_some_and(was_running_at);
+    // With no file, the site's own values may be somewhere that was not found, such as in a jar.
+    let is_only_a_default = |key| file.is_none() && !overrides.sets(key);
+    if config.may_be_stale || is_only_a_default(keys::KILL_DELAY) {
+        config.kill_delay_ms = None;
+    }
+    if is_only_a_default(keys::web_address(config.https_only)) {
+        config.web_port = None;
+    }
+    Ok(Config { file, ..config })
+}
+
+/// GenericOptionsParser's options, which follow the main class and override the files on the class path.
+#[derive(Default)]
+struct Overrides<'a> {
+    files: Vec<PathBuf>,
+    values: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Overrides<'a> {
+    fn parse(arguments: &[&'a str], cwd: &Path) -> Overrides<'a> {
+        let mut overrides = Overrides::default();
+        let mut rest = arguments.iter().copied();
+        while let Some(argument) = rest.next() {
+            match (argument, argument.strip_prefix("-D")) {
+                ("-conf" | "--conf", _) => overrides.files.push(cwd.join(rest.next().unwrap_or_default())),
+                (_, Some("")) => overrides.values.extend(rest.next().and_then(|pair| pair.split_once('='))),
+                (_, Some(pair)) => overrides.values.extend(pair.split_once('=')),
+                _ => {}
             }
-            (_, Some("")) => overrides.extend(rest.next().and_then(|pair| pair.split_once('='))),
-            (_, Some(pair)) => overrides.extend(pair.split_once('=')),
-            _ => {}
         }
+        overrides
     }
-    for (key, value) in overrides {
-        properties.force(key, value);
+
+    fn apply(&self, mut properties: Properties, files: &xml::Files) -> Result<Properties, String> {
+        for file in &self.files {
+            files.load(file, &mut properties)?;
+        }
+        for (key, value) in &self.values {
+            properties.force(key, value);
+        }
+        Ok(properties)
     }
-    extract(&properties, site.as_deref())
+
+    fn sets(&self, key: &str) -> bool {
+        self.values.iter().any(|pair| pair.0 == key)
+    }
+}
+
+/// Whether the JVM had started by `time`. If that cannot be read, it is taken that it had.
+fn was_running_at(proc: &ProcDir, pid: Pid, time: Timestamp) -> bool {
+    // Start times are cut to ticks of 10 ms, and no JVM reads a file this soon after it starts.
+    const MARGIN: Duration = Duration::from_millis(30);
+    let uptime = rustix::time::clock_gettime(ClockId::Boottime);
+    let boot = Timestamp::now() - Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32);
+    let started_later = |task| {
+        let stat = proc.stat(task, &mut Vec::new());
+        stat.is_ok_and(|stat| boot + Duration::from_millis(start_of(&stat).0) + MARGIN > time)
+    };
+    if started_later(Task::from(pid)) {
+        return false;
+    }
+    // Cloudera's start script rewrites the files and then becomes the JVM, whose second thread dates that moment.
+    let threads = proc.numbers(&format!("{pid}/task"), 0).unwrap_or_default();
+    !threads.get(1).is_some_and(|&(thread, _)| started_later(Task { pid, thread: Some(thread) }))
 }
 
 /// The folders that Hadoop's class loader would search, then the ones that its scripts put there.
@@ -121,55 +205,6 @@ fn class_path(options: &[&str], environ: &HashMap<String, String>, cwd: &Path) -
     let entries = option.or(variable("CLASSPATH")).into_iter().flat_map(|path| path.split(':'));
     let folders = entries.filter(|entry| !entry.ends_with('*') && !entry.ends_with(".jar"));
     folders.chain(variable("HADOOP_CONF_DIR")).chain(variable("YARN_CONF_DIR")).map(|folder| cwd.join(folder)).collect()
-}
-
-fn extract(properties: &Properties, site: Option<&Path>) -> Result<Config, String> {
-    const DELAY: &str = "yarn.nodemanager.sleep-delay-before-sigkill.ms";
-    let file = site.map(|path| path.to_string_lossy().into_owned());
-    let kill_delay_ms =
-        match properties.get(DELAY) {
-            Some(text) => Some(long(&text).ok_or_else(|| {
-                format!("{}: {DELAY} is not a whole number", file.as_deref().unwrap_or("its arguments"))
-            })?),
-            None => site.map(|_| Config::DEFAULT_KILL_DELAY_MS),
-        };
-    let uses_linux_executor = properties
-        .get("yarn.nodemanager.container-executor.class")
-        .is_some_and(|class| class.ends_with(".LinuxContainerExecutor"));
-    let port =
-        properties.get("yarn.nodemanager.webapp.address").and_then(|address| address.rsplit_once(':')?.1.parse().ok());
-    let dirs = properties.get("yarn.nodemanager.local-dirs").unwrap_or_default();
-    let dirs = dirs.split([',', '\n']).map(str::trim).filter(|dir| !dir.is_empty()).take(MOST_LOCAL_DIRS);
-    Ok(Config {
-        // Collecting the components spells each path as the kernel would.
-        local_dirs: dirs
-            .map(|dir| {
-                Path::new(dir.strip_prefix("file:").unwrap_or(dir))
-                    .components()
-                    .collect::<PathBuf>()
-                    .to_string_lossy()
-                    .into_owned()
-            })
-            .collect(),
-        kill_delay_ms,
-        local_user: properties
-            .get("yarn.nodemanager.linux-container-executor.nonsecure-mode.local-user")
-            .filter(|_| uses_linux_executor),
-        web_port: port.or(site.map(|_| Config::DEFAULT_WEB_PORT)),
-        https_only: properties.get("yarn.http.policy").is_some_and(|policy| policy.eq_ignore_ascii_case("HTTPS_ONLY")),
-        file,
-    })
-}
-
-/// A Java long as Hadoop reads one. Zero or less means no delay.
-fn long(text: &str) -> Option<u64> {
-    let (is_negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
-    let number = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-        Some(hex) => u64::from_str_radix(hex, 16).ok()?,
-        None => digits.parse().ok()?,
-    };
-    // Capped at seven weeks, so that adding it to a date cannot overflow.
-    Some(if is_negative { 0 } else { number.min(u32::MAX.into()) })
 }
 
 #[cfg(test)]

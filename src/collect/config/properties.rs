@@ -2,18 +2,34 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+
 /// Hadoop's own limit on the substitutions in one value.
 const MOST_SUBSTITUTIONS: usize = 20;
 const LONGEST_VALUE: usize = 1 << 20;
 
-/// What core-default.xml and yarn-default.xml say about the keys that are asked for, and the keys that those use.
-const DEFAULTS: [(&str, &str); 4] = [
-    ("hadoop.tmp.dir", "/tmp/hadoop-${user.name}"),
+/// What core-default.xml says about the keys that are asked for, and the keys that those use.
+const CORE_DEFAULTS: [(&str, &str); 1] = [("hadoop.tmp.dir", "/tmp/hadoop-${user.name}")];
+/// The same for yarn-default.xml.
+const YARN_DEFAULTS: [(&str, &str); 15] = [
+    ("yarn.http.policy", "HTTP_ONLY"),
+    ("yarn.nodemanager.address", "${yarn.nodemanager.hostname}:0"),
+    ("yarn.nodemanager.container-executor.class", "org.apache.hadoop.yarn.server.nodemanager.DefaultContainerExecutor"),
     ("yarn.nodemanager.hostname", "0.0.0.0"),
-    ("yarn.nodemanager.local-dirs", "${hadoop.tmp.dir}/nm-local-dir"),
+    ("yarn.nodemanager.keytab", "/etc/krb5.keytab"),
+    ("yarn.nodemanager.linux-container-executor.cgroups.hierarchy", "/hadoop-yarn"),
     ("yarn.nodemanager.linux-container-executor.nonsecure-mode.local-user", "nobody"),
+    ("yarn.nodemanager.local-dirs", "${hadoop.tmp.dir}/nm-local-dir"),
+    ("yarn.nodemanager.log-dirs", "${yarn.log.dir}/userlogs"),
+    ("yarn.nodemanager.recovery.enabled", "false"),
+    ("yarn.nodemanager.recovery.supervised", "false"),
+    ("yarn.nodemanager.resource.memory-mb", "-1"),
+    ("yarn.nodemanager.sleep-delay-before-sigkill.ms", "250"),
+    ("yarn.nodemanager.webapp.address", "${yarn.nodemanager.hostname}:8042"),
+    ("yarn.nodemanager.webapp.https.address", "0.0.0.0:8044"),
 ];
 
+#[derive(Clone)]
 pub struct Properties {
     values: HashMap<String, String>,
     finals: HashSet<String>,
@@ -21,13 +37,22 @@ pub struct Properties {
     environ: HashMap<String, String>,
     /// How much has been read for it, so that no number of files can add up to more than one may hold.
     pub bytes_read: usize,
+    /// When the newest of the files that were read for it last changed.
+    pub last_change: Option<Timestamp>,
 }
 
 impl Properties {
     /// With the NodeManager's JVM system properties and its environment.
     pub fn new(system: HashMap<String, String>, environ: HashMap<String, String>) -> Properties {
-        let values = DEFAULTS.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
-        Properties { values, finals: HashSet::new(), system, environ, bytes_read: 0 }
+        let values = CORE_DEFAULTS.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+        Properties { values, finals: HashSet::new(), system, environ, bytes_read: 0, last_change: None }
+    }
+
+    /// Hadoop loads these after core-site.xml, so a YARN key in that file has no effect unless it is final.
+    pub fn offer_yarn_defaults(&mut self) {
+        for (key, value) in YARN_DEFAULTS {
+            self.offer(key, value, false);
+        }
     }
 
     /// A property from a file.

@@ -1,4 +1,5 @@
 use super::*;
+use crate::facts::jvm::JvmArguments;
 
 const DIRS: &str = "yarn.nodemanager.local-dirs";
 const DELAY: &str = "yarn.nodemanager.sleep-delay-before-sigkill.ms";
@@ -24,7 +25,13 @@ fn config(files: &[(&str, &[u8])], arguments: &str, environ: &[(&str, &str)]) ->
     let request = Request { task: Task::default(), user: Some("yarn".into()), in_other_mounts: false, conf_dir: None };
     let environ = environ.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
     let arguments: Vec<&str> = arguments.split(' ').collect();
-    let config = resolve(&request, JvmArguments::split(&arguments), Some(environ), Root::default(), folder.path())?;
+    let process = JvmProcess {
+        arguments: JvmArguments::split(&arguments),
+        environ: Some(environ),
+        root: Root::default(),
+        cwd: folder.path(),
+    };
+    let config = resolve(&request, process, |_| false)?;
     Ok(Config { file: None, ..config })
 }
 
@@ -176,4 +183,102 @@ fn entities_are_replaced_within_a_bound() {
     assert!(with_entities(&large, &"&a;".repeat(500)).unwrap_err().contains("over 4 MiB"));
     let nested = format!("<!ENTITY a '{}'><!ENTITY b '{}'>", "x".repeat(9_000), "&a;".repeat(200));
     assert!(with_entities(&nested, &"&b;".repeat(200)).unwrap_err().contains("over 4 MiB"));
+}
+
+const WEB: &str = "yarn.nodemanager.webapp.address";
+const POLICY: &str = "yarn.http.policy";
+
+#[test]
+fn mapred_site_counts_with_the_shuffle_service_and_only_for_keys_that_are_read_after_it_starts() {
+    let mapred = site(&[property(DELAY, "25000"), property(WEB, "0.0.0.0:9042"), property(DIRS, "/late")].concat());
+    for (services, delay, port) in [("spark_shuffle, mapreduce_shuffle", 25_000, 9042), ("spark_shuffle", 250, 8042)] {
+        let yarn = site(&(property("yarn.nodemanager.aux-services", services) + &property(DIRS, "/a")));
+        let files = [("yarn-site.xml", yarn.as_bytes()), ("mapred-site.xml", mapred.as_bytes())];
+        let found = config(&files, "-cp . Main", &[]).unwrap();
+        assert_eq!(
+            (found.kill_delay_ms, found.web_port, found.local_dirs),
+            (Some(delay), Some(port), vec!["/a".into()])
+        );
+    }
+}
+
+#[test]
+fn yarns_defaults_override_core_site() {
+    let core = site(&[property(POLICY, "HTTPS_ONLY"), property(DELAY, "9"), property("hadoop.tmp.dir", "/t")].concat());
+    let files = [("core-site.xml", core.as_bytes()), ("yarn-site.xml", b"<configuration/>")];
+    let found = config(&files, "-cp . Main", &[]).unwrap();
+    assert_eq!((found.https_only, found.web_port, found.kill_delay_ms), (false, Some(8042), Some(250)));
+    assert_eq!(found.local_dirs, ["/t/nm-local-dir"]);
+}
+
+#[test]
+fn the_web_port_is_that_of_the_policy() {
+    let port = |policy| from_site(site(&(property(POLICY, policy) + &property(WEB, "h:9042")))).unwrap().web_port;
+    assert_eq!([port("HTTP_ONLY"), port("HTTPS_ONLY")], [Some(9042), Some(8044)]);
+}
+
+#[test]
+fn properties_count_inside_any_element() {
+    let inside = format!("<properties>{}</properties>", property(DELAY, "9"));
+    for text in [site(&inside), inside] {
+        assert_eq!(from_site(text).unwrap().kill_delay_ms, Some(9));
+    }
+}
+
+#[test]
+fn a_file_url_is_its_path() {
+    let found = from_site(site(&property(DIRS, "file://localhost/a,file:/b,file:///c"))).unwrap();
+    assert_eq!(found.local_dirs, ["/a", "/b", "/c"]);
+}
+
+#[test]
+fn recovery_ports_and_resources_are_extracted() {
+    let keys = [
+        ("recovery.enabled", " TRUE "),
+        ("recovery.supervised", "yes"),
+        ("address", "[::1]:45454"),
+        ("resource.memory-mb", "0x400"),
+        ("container-executor.class", "org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor"),
+        ("linux-container-executor.cgroups.hierarchy", "yarn/"),
+    ];
+    let file = site(&keys.map(|(key, value)| property(&format!("yarn.nodemanager.{key}"), value)).concat());
+    let found = config(&[("yarn-site.xml", file.as_bytes())], "-cp . -Dyarn.log.dir=/var/log Main", &[]).unwrap();
+    assert_eq!((found.recovery_enabled, found.recovery_supervised), (true, false));
+    assert_eq!((found.rpc_port, found.memory_mb), (Some(45454), Some(1024)));
+    assert_eq!((found.cgroup_hierarchy.as_deref(), found.log_dirs), (Some("/yarn"), vec!["/var/log/userlogs".into()]));
+}
+
+#[test]
+fn the_login_uses_the_node_managers_own_keys_and_realms() {
+    let keys = [
+        property("yarn.nodemanager.principal", "yarn/_HOST@A"),
+        property("yarn.nodemanager.keytab", "yarn.keytab"),
+        property("hadoop.http.authentication.kerberos.principal", "*"),
+        property("hadoop.http.authentication.kerberos.keytab", "/k/http"),
+    ];
+    let file = site(&keys.concat());
+    let login = |arguments| {
+        let found = config(&[("yarn-site.xml", file.as_bytes())], arguments, &[("KRB5_CONFIG", "/env")]);
+        found.unwrap().kerberos.unwrap()
+    };
+    let found = login("-cp . -Djava.security.krb5.conf=/option Main");
+    assert!(found.client.keytab.starts_with('/') && found.client.keytab.ends_with("/yarn.keytab"));
+    assert_eq!([found.client.pattern, found.server.pattern, found.server.keytab], ["yarn/_HOST@A", "*", "/k/http"]);
+    assert_eq!([found.krb5_conf, login("-cp . Main").krb5_conf], [Some("/option".into()), Some("/env".into())]);
+}
+
+#[test]
+fn the_live_page_replaces_what_the_files_say() {
+    let page = serde_json::json!({"properties": [
+        {"key": DELAY, "value": "25000", "isFinal": false},
+        {"key": DIRS, "value": "/live"},
+        {"key": "fs.password", "value": null},
+    ]});
+    let on_disk = Config { file: Some("/f".into()), may_be_stale: true, ..Config::default() };
+    let live = from_live(page.to_string().as_bytes(), Some(&on_disk)).unwrap();
+    assert_eq!((live.kill_delay_ms, live.may_be_stale, live.file), (Some(25_000), false, on_disk.file));
+    assert_eq!(live.local_dirs, ["/live"]);
+    for foreign in ["<html/>", "{}", r#"{"properties": []}"#] {
+        assert_eq!(from_live(foreign.as_bytes(), None), None);
+    }
 }

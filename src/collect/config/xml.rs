@@ -1,13 +1,15 @@
 //! Hadoop's `*-site.xml` files.
 
-use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use roxmltree::{Document, Node, ParsingOptions};
-use rustix::fs::{Mode, OFlags};
 
-use super::Properties;
+use super::keys::without_file_scheme;
+use super::properties::Properties;
+use crate::collect::jvm_process::open_regular_file;
 use crate::collect::root::Root;
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -35,12 +37,18 @@ impl Files {
         Ok(None)
     }
 
+    /// One that is not there is no fault.
+    pub fn load_from_class_path(&self, name: &str, properties: &mut Properties) -> Result<(), String> {
+        self.on_class_path(Path::new(name))?.map_or(Ok(()), |path| self.load(&path, properties))
+    }
+
     pub fn load(&self, path: &Path, properties: &mut Properties) -> Result<(), String> {
         self.load_file(path, properties, &mut 0)
     }
 
     fn load_file(&self, path: &Path, properties: &mut Properties, includes: &mut usize) -> Result<(), String> {
-        let bytes = self.bytes(path).map_err(|error| problem(path, error))?;
+        let (bytes, changed) = self.read(path).map_err(|error| problem(path, error))?;
+        properties.last_change = properties.last_change.max(Some(changed));
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         properties.bytes_read = properties.bytes_read.saturating_add(expanded_size(&text));
         if properties.bytes_read > LARGEST_FILE as usize {
@@ -48,10 +56,14 @@ impl Files {
         }
         let options = ParsingOptions { allow_dtd: true, nodes_limit: MOST_NODES, ..ParsingOptions::default() };
         let document = Document::parse_with_options(&text, options).map_err(|error| problem(path, error))?;
+        let has_settings =
+            |node: Node| ["configuration", "properties", "property", "include"].contains(&node.tag_name().name());
+        if !document.descendants().any(has_settings) {
+            return Err(problem(path, "it is not a <configuration>"));
+        }
         let mut pending = vec![document.root_element()];
         while let Some(node) = pending.pop() {
             match node.tag_name().name() {
-                "configuration" | "fallback" => pending.extend(node.children().rev().filter(Node::is_element)),
                 "property" => properties.offer(
                     field(node, "name").trim(),
                     &field(node, "value"),
@@ -69,15 +81,15 @@ impl Files {
                         (None, None) => return Err(problem(path, "a file that it includes is missing")),
                     }
                 }
-                _ if node == document.root_element() => return Err(problem(path, "it is not a <configuration>")),
-                _ => {}
+                // Hadoop 3 takes a property wherever it stands, whatever the elements around it are called.
+                _ => pending.extend(node.children().rev().filter(Node::is_element)),
             }
         }
         Ok(())
     }
 
     fn included(&self, href: &str, from: &Path) -> Result<Option<PathBuf>, String> {
-        let href = href.strip_prefix("file:").unwrap_or(href);
+        let href = without_file_scheme(href);
         if href.contains("://") {
             return Err(problem(from, "it includes a URL, which is not fetched"));
         }
@@ -87,21 +99,17 @@ impl Files {
             .or_else(|| Some(beside).filter(|path| self.root.resolve(path).exists())))
     }
 
-    /// Anyone can start a process that looks like a NodeManager and points here at a device or a FIFO.
-    fn bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let path = self.root.resolve(path);
-        let metadata = path.metadata()?;
-        if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+    /// Its contents, and when it last changed.
+    fn read(&self, path: &Path) -> io::Result<(Vec<u8>, Timestamp)> {
+        let (file, metadata) = open_regular_file(&self.root.resolve(path))?;
+        if metadata.len() > LARGEST_FILE {
             return Err(io::Error::other("not a regular file of at most 4 MiB"));
         }
-        let file = File::from(rustix::fs::open(
-            path,
-            OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?);
+        // The inode's time, because `cp -p`, rsync and package managers give a new file an old modification time.
+        let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32).map_err(io::Error::other)?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         file.take(metadata.len()).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        Ok((bytes, changed))
     }
 }
 

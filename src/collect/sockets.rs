@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 
 use procfs::FromBufReadSI;
 use procfs::net::{TcpNetEntries, TcpNetEntry};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use rustix::io::Result;
 
 use super::proc_dir::{ProcDir, Task};
@@ -28,17 +28,60 @@ pub fn listeners(proc: &ProcDir, task: Task) -> impl Iterator<Item = TcpNetEntry
     })
 }
 
-/// The inodes of the sockets that the process has open, lowest descriptor first.
-pub fn open_by(proc: &ProcDir, task: Task) -> Result<impl Iterator<Item = u64> + Clone> {
-    Ok(proc.numbers(&task.path("fd"), 0)?.into_iter().filter_map(move |(fd, _)| {
-        proc.link(&format!("{task}/fd/{fd}")).ok()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
-    }))
+/// A listening socket that a process was seen to hold. While it does, no other can take connections to that address.
+#[derive(Clone, Debug)]
+pub struct HeldListener {
+    pub address: SocketAddr,
+    descriptor: String,
+    inode: u64,
+}
+
+impl HeldListener {
+    /// One system call, so it can be asked just before each use.
+    pub fn is_still_held(&self, proc: &ProcDir) -> bool {
+        socket_inode(proc, &self.descriptor) == Some(self.inode)
+    }
+}
+
+/// The process's own listener on this port, if it has one. It stops reading descriptors when it has found it.
+pub fn listener_on(proc: &ProcDir, task: Task, port: u16) -> Result<Option<HeldListener>> {
+    let sockets = open_by(proc, task)?;
+    let held = |entry: TcpNetEntry| {
+        let (descriptor, inode) = sockets.clone().find(|socket| socket.1 == entry.inode)?;
+        Some(HeldListener { address: entry.local_address, descriptor, inode })
+    };
+    Ok(listeners(proc, task).filter(|entry| entry.local_address.port() == port).find_map(held))
+}
+
+/// Whether the process itself listens on this port. An error means that its descriptors cannot be read.
+pub fn holds_listener(proc: &ProcDir, task: Task, port: u16) -> Result<bool> {
+    Ok(listener_on(proc, task, port)?.is_some())
+}
+
+pub fn held_listeners(proc: &ProcDir, task: Task) -> Result<Vec<HeldListener>> {
+    let descriptors: FxHashMap<u64, String> = open_by(proc, task)?.map(|(path, inode)| (inode, path)).collect();
+    if descriptors.is_empty() {
+        return Ok(Vec::new());
+    }
+    let held = |entry: TcpNetEntry| {
+        let descriptor = descriptors.get(&entry.inode)?.clone();
+        Some(HeldListener { address: entry.local_address, descriptor, inode: entry.inode })
+    };
+    Ok(listeners(proc, task).filter_map(held).collect())
 }
 
 pub fn listening(proc: &ProcDir, task: Task) -> Result<Vec<SocketAddr>> {
-    let inodes: FxHashSet<u64> = open_by(proc, task)?.collect();
-    if inodes.is_empty() {
-        return Ok(Vec::new());
-    }
-    Ok(listeners(proc, task).filter(|entry| inodes.contains(&entry.inode)).map(|entry| entry.local_address).collect())
+    Ok(held_listeners(proc, task)?.into_iter().map(|listener| listener.address).collect())
+}
+
+/// The path under /proc and the inode of each socket that the process has open, lowest descriptor first.
+fn open_by(proc: &ProcDir, task: Task) -> Result<impl Iterator<Item = (String, u64)> + Clone> {
+    Ok(proc.numbers(&task.path("fd"), 0)?.into_iter().filter_map(move |(fd, _)| {
+        let descriptor = format!("{task}/fd/{fd}");
+        socket_inode(proc, &descriptor).map(|inode| (descriptor, inode))
+    }))
+}
+
+fn socket_inode(proc: &ProcDir, descriptor: &str) -> Option<u64> {
+    proc.link(descriptor).ok()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
 }

@@ -2,7 +2,8 @@
 //!
 //! Data flows one way: `collect` reads `facts`, `model` turns them into an `assessment`, and the rest read that.
 
-#![forbid(unsafe_code)]
+// Only `collect::kerberos::gssapi` may have any.
+#![deny(unsafe_code)]
 
 pub mod assessment;
 pub mod cli;

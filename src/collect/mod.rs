@@ -1,10 +1,14 @@
-//! Every read of /proc, the local dirs, the configuration and the NodeManager's REST port. Nothing here judges.
+//! Every read of /proc, the local dirs, and the NodeManager's configuration, web port and log. Nothing here judges.
 
 pub mod cgroups;
 pub mod config;
 mod details;
 pub mod disks;
 mod environment;
+pub mod http;
+mod jvm_process;
+pub mod kerberos;
+pub mod log;
 mod mounts;
 pub mod proc_dir;
 pub mod process_detail;
@@ -14,7 +18,7 @@ pub mod rest;
 pub mod rights;
 mod root;
 mod shutdown;
-mod sockets;
+pub mod sockets;
 mod thread_pool;
 pub mod timed_reader;
 pub mod users;

@@ -10,9 +10,9 @@ use super::proc_dir::{ProcDir, Task, status_fields};
 /// Who a process is when it opens a file.
 #[derive(Clone, Debug)]
 pub struct Account {
-    uid: Uid,
-    gid: Gid,
-    groups: Vec<Gid>,
+    pub uid: Uid,
+    pub gid: Gid,
+    pub groups: Vec<Gid>,
 }
 
 impl Account {

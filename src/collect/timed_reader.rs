@@ -24,6 +24,7 @@ pub enum Resource {
     Stat(Pid),
     Process(Pid),
     Config(Pid),
+    Log(Pid),
     Disk(Option<Namespace>, String),
     User(Uid),
 }

@@ -3,6 +3,7 @@
 //! It serializes, which is how a real worker becomes a test fixture. That form is not a public format.
 
 pub mod command;
+mod container_log;
 mod disk;
 mod gap;
 pub mod jvm;
@@ -18,9 +19,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use command::{Command, Kind, Runtime};
+pub use container_log::{ContainerLog, LogEntry, LogEvent};
 pub use disk::{Disk, Folder, PidFile, Presence};
 pub use gap::{Gap, GapCode};
-pub use node_manager::{Answer, Config, NodeManager, Rest};
+pub use node_manager::{Answer, Config, KerberosLogin, NodeManager, Principal, Rest};
 pub use place::Place;
 pub use process::{Cgroup, Cwd, JobEnv, Nested, Process, Traces};
 pub use process_detail::{ProcessDetail, ProcessDetails};

@@ -98,7 +98,7 @@ impl Scanner {
     /// A scan that reuses nothing, and does not wait for undated suspects.
     pub fn scan_fresh(&mut self) -> Result<Report, ScanError> {
         self.facts.processes.clear();
-        self.answers = questions::Memory::default();
+        self.answers.forget_answers();
         self.scan_cached()
     }
 
@@ -124,7 +124,7 @@ impl Scanner {
         {
             std::thread::sleep(Duration::from_millis(100).min(look_again.saturating_duration_since(Instant::now())));
         }
-        self.answers = questions::Memory::default();
+        self.answers.forget_answers();
         self.run_pass()
     }
 

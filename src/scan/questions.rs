@@ -6,10 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LivenessChecks;
 use crate::assessment::Control;
+use crate::collect::http::Session;
 use crate::collect::process_table::ProcessTable;
-use crate::collect::rest::{self, Inquiry};
+use crate::collect::rest::{self, Inquiry, Replies};
 use crate::collect::timed_reader::TimedReader;
-use crate::facts::{Answer, Facts, Rest};
+use crate::facts::{Answer, Config, Facts, Rest};
 use crate::ids::{ContainerId, Identity};
 use crate::model::launch::{Launch, PidFileSays};
 use crate::model::launch_evidence::LaunchEvidence;
@@ -20,12 +21,13 @@ use crate::model::verdict::Verdict;
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Memory(FxHashMap<Identity, Conversation>);
+pub struct Memory(FxHashMap<Identity, Conversation>, FxHashMap<Identity, Session>);
 
 struct Conversation {
     began: Instant,
     rest: Rest,
     answers: FxHashMap<ContainerId, Answer>,
+    live_config: Option<Config>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +41,11 @@ struct Question {
 }
 
 impl Memory {
+    /// Keeps the logins.
+    pub fn forget_answers(&mut self) {
+        self.0.clear();
+    }
+
     /// Fills in each NodeManager's `rest` and `answers`.
     pub fn ask(
         &mut self,
@@ -65,6 +72,11 @@ impl Memory {
                 }
             }
             manager.rest = earlier.map(|earlier| earlier.rest.clone()).unwrap_or_default();
+            if let Some(live) = earlier.and_then(|earlier| earlier.live_config.clone()) {
+                manager.config = Some(live);
+            }
+            let wants_live_config =
+                !ids.is_empty() && manager.config.as_ref().is_some_and(|config| config.may_be_stale);
             if !ids.is_empty() || (checks.include(manager.pid) && earlier.is_none()) {
                 asked.push((index, process.identity()));
                 inquiries.push(Inquiry {
@@ -73,17 +85,29 @@ impl Memory {
                     config: manager.config.clone(),
                     is_alone,
                     ids,
+                    wants_live_config,
+                    local_only: false,
+                    session: self.1.entry(process.identity()).or_default().clone(),
                 });
             }
         }
 
         // Some time is kept for the reads that follow.
         let replies = rest::ask(&table.proc(), &inquiries, timed.time_left() / 2);
-        for ((index, identity), (rest, answers)) in asked.into_iter().zip(replies) {
-            let fresh = || Conversation { began: Instant::now(), rest: Rest::NotAsked, answers: FxHashMap::default() };
+        for ((index, identity), Replies { rest, answers, live_config, .. }) in asked.into_iter().zip(replies) {
+            let fresh = || Conversation {
+                began: Instant::now(),
+                rest: Rest::NotAsked,
+                answers: FxHashMap::default(),
+                live_config: None,
+            };
             let conversation = self.0.entry(identity).or_insert_with(fresh);
             conversation.rest = rest.clone();
             conversation.answers.extend(answers.clone());
+            if live_config.is_some() {
+                conversation.live_config = live_config.clone();
+                facts.node_managers[index].config = live_config;
+            }
             facts.node_managers[index].rest = rest;
             facts.node_managers[index].answers.extend(answers);
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use yreap::collect::config::Properties;
+use yreap::collect::log;
 use yreap::facts::{Command, Place, place};
 use yreap::ids::{ContainerId, Target};
 use yreap::text::{Text, mask};
@@ -15,6 +16,7 @@ pub fn all(text: &str) {
     command_line(text);
     variables(text);
     masking(text);
+    log_lines(text);
 }
 
 fn ids(text: &str) {
@@ -41,6 +43,23 @@ fn variables(text: &str) {
     }
     let (given, expanded) = (text.split('\0').next().unwrap().trim(), properties.get("a").unwrap_or_default());
     assert!(if given.contains("${") { expanded.len() <= 21 * text.len() } else { expanded == given });
+}
+
+/// Whatever a job has the NodeManager log, a line that is kept is a whole line of it, and quotes nothing of the job's.
+fn log_lines(text: &str) {
+    const HEADER: &str = "2024-07-01 12:00:00,000 INFO org.apache.hadoop.yarn.server.nodemanager.ContainerImpl: ";
+    const MESSAGE: &str = "Container container_1_2_3_4 transitioned from NEW to DONE";
+    for log in [text.to_owned(), format!("{HEADER}{MESSAGE}{text}\n{HEADER}{text}\n{text}{HEADER}{MESSAGE}\n")] {
+        for line in log::parse(log.as_bytes(), |_| true) {
+            let (before, rest) = log.split_at(line.offset as usize);
+            let (time, message) = line.text.split_at("2024-07-01 12:00:00,000".len());
+            let whole = rest.split('\n').next().unwrap();
+            assert!(
+                (before.is_empty() || before.ends_with('\n')) && whole.starts_with(time) && whole.ends_with(message)
+            );
+            assert!(message.chars().all(|c| c.is_ascii_alphanumeric() || " _.:+-".contains(c)), "{message}");
+        }
+    }
 }
 
 /// Whatever stands around a secret, and whatever else is in it, it stays hidden.

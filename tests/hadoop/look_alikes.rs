@@ -6,7 +6,7 @@ use lab::Sandbox;
 use lab::hadoop::{Application, Cluster};
 use lab::process::{self, Signal, is_alive, wait_for, wait_for_exit, wait_until};
 use lab::worker::outlast_kill_window;
-use lab::yreap::pids;
+use lab::yreap::{evidence, pids};
 
 use crate::record::check;
 
@@ -152,6 +152,6 @@ fn a_rest_port_that_needs_a_login(sandbox: &Sandbox) {
     cluster.leak(&leaked);
     outlast_kill_window();
     let report = check(&cluster, "rest-needs-a-login", &[(leaked.jvm, "orphaned session_killed lost")]);
-    let status = if cluster.is_hadoop_2() { "HTTP 403" } else { "HTTP 401" };
-    assert!(report.of(leaked.jvm)["evidence"].to_string().contains(status));
+    let is_an_answer = |code: &&str| ["nodemanager_not_found", "nodemanager_state"].contains(code);
+    assert!(evidence(report.of(leaked.jvm)).iter().any(is_an_answer));
 }

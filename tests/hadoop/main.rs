@@ -1,10 +1,22 @@
 //! yreap against a real ResourceManager and NodeManager. `HADOOP_VERSION` chooses the version.
 
+mod direct;
+mod eight_leaks;
 mod incident;
 mod leaks;
 mod look_alikes;
+mod own_word;
 mod record;
+mod secured;
 
 fn main() {
-    lab::suite::run(env!("CARGO_BIN_EXE_yreap"), 2, &[incident::CASES, leaks::CASES, look_alikes::CASES]);
+    // Tests that use the library log in as the command does, through a copy of the running program.
+    if yreap::collect::kerberos::run_if_helper() {
+        return;
+    }
+    lab::suite::run(
+        env!("CARGO_BIN_EXE_yreap"),
+        2,
+        &[incident::CASES, leaks::CASES, look_alikes::CASES, own_word::CASES, secured::CASES],
+    );
 }

@@ -8,11 +8,10 @@ use lab::process::{self, is_alive, shell, succeed};
 use lab::sandbox::YREAP;
 use lab::worker::outlast_kill_window;
 use lab::yreap::Run;
-use lab::{Account, Job, Sandbox, Site, Worker};
+use lab::{Account, Job, Sandbox, Worker};
 
 lab::cases![
     a_rest_port_that_does_not_help,
-    an_https_only_node_manager,
     without_root,
     under_hidepid,
     a_broken_configuration,
@@ -49,17 +48,6 @@ fn a_rest_port_that_does_not_help(sandbox: &Sandbox) {
         assert_eq!(report.0["node_managers"][0]["state"], if mode == "hang" { "not_answering" } else { "running" });
     }
     assert!(elsewhere.accept().is_err(), "a proxy, a redirect or a job's port was followed");
-}
-
-fn an_https_only_node_manager(sandbox: &Sandbox) {
-    let worker = Worker::start(sandbox, Site::default().with("http.policy", "HTTPS_ONLY"));
-    let orphan = worker.orphan(Job::new(1, 1));
-    outlast_kill_window();
-    let report = sandbox.yreap("--report").says("HTTPS only").report();
-    assert_eq!(
-        (report.verdict(orphan.jvm).as_str(), report.gaps(), worker.requests()),
-        ("orphaned session_killed lost", vec![], vec![])
-    );
 }
 
 fn without_root(sandbox: &Sandbox) {

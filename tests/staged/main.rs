@@ -7,6 +7,7 @@ mod formats;
 mod hard_kills;
 mod leaks;
 mod look_alikes;
+mod own_word;
 mod refusals;
 mod sandbox;
 mod ui;
@@ -24,6 +25,7 @@ fn main() {
         look_alikes::CASES,
         workers::CASES,
         blindness::CASES,
+        own_word::CASES,
         refusals::CASES,
         hard_kills::CASES,
         commands::CASES,

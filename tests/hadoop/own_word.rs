@@ -30,7 +30,7 @@ fn the_files_agree_with_the_conf_page_until_they_are_edited(sandbox: &Sandbox) {
     fs::write(format!("{ROOT}/conf/mapred-site.xml"), site_xml(&[(DELAY, "600000")])).unwrap();
     let policy = "<property><name>yarn.http.policy</name><value>HTTPS_ONLY</value></property>";
     edit("core-site.xml", "</configuration>", &format!("{policy}</configuration>"));
-    edit("yarn-site.xml", "${hadoop.tmp.dir}/b", "file://localhost${hadoop.tmp.dir}/b");
+    edit("yarn-site.xml", "${hadoop.tmp.dir}/b", "file://${hadoop.tmp.dir}/b");
     if !cluster.is_hadoop_2() {
         let memory = "<property><name>yarn.nodemanager.resource.memory-mb</name><value>8192</value></property>";
         edit("yarn-site.xml", "</configuration>", &format!("<properties>{memory}</properties></configuration>"));

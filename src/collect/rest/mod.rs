@@ -86,8 +86,12 @@ fn converse(proc: &ProcDir, inquiry: &Inquiry, deadline: Instant, replies: &mut 
 
     if inquiry.wants_live_config {
         // Hadoop 2.6 goes by the parameter, and Hadoop 3 by the Accept header. The page may be for administrators only.
-        let reply = get("conf?format=json", Some(&keys)).map_err(describe)?;
-        replies.live_config = config::from_live(&reply.body, config);
+        match get("conf?format=json", Some(&keys)) {
+            Ok(reply) => replies.live_config = config::from_live(&reply.body, config),
+            // A page that is too large says nothing about the other questions.
+            Err(Failure::Protocol) => {}
+            Err(failure) => return Err(describe(failure)),
+        }
     }
     if inquiry.ids.is_empty() {
         let reply = get("ws/v1/node/info", None);

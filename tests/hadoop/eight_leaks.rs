@@ -91,7 +91,7 @@ impl EightLeaks {
                 lost_while_down,
                 &["Recovering", "NoPidFileOnRecovery", "EXITED_WITH_FAILURE"],
             ),
-            leak("child in a new session", Some(child), with_child, &["KILLING ExitCode(143)"]),
+            leak("child in a new session", Some(child), with_child, &["KILLING"]),
             leak("daemon in /", Some(daemon), with_daemon, &["KILLING ExitCode(143)"]),
         ];
         let staged = EightLeaks { leaks, healthy, recovered };

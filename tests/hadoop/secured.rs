@@ -53,6 +53,7 @@ fn with_the_port_open(sandbox: &Sandbox) {
     for leak in &staged.leaks {
         let told = story_of(&leak.container);
         assert!(leak.logged.iter().all(|event| told.contains(event)), "{}: {told}", leak.name);
+        // Hadoop 2 stays in KILLING for as long as a child holds the pipe that it reads the wrapper's output from.
         assert!(told.contains("DONE") || cluster.is_hadoop_2(), "{}: {told}", leak.name);
     }
     assert!(story_of(&staged.healthy).ends_with("RUNNING"));

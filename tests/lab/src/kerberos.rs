@@ -20,6 +20,8 @@ const PASSWORD: &str = "made-for-this-test";
 
 pub const CORE_SITE: &[(&str, &str)] = &[
     ("hadoop.security.authentication", "kerberos"),
+    // Later versions than 2.6 add this filter by themselves.
+    ("hadoop.http.filter.initializers", "org.apache.hadoop.security.AuthenticationFilterInitializer"),
     ("hadoop.http.authentication.type", "kerberos"),
     ("hadoop.http.authentication.kerberos.principal", "HTTP/_HOST@LAB.TEST"),
     ("hadoop.http.authentication.kerberos.keytab", HTTP_KEYTAB),

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::Body;
-use ureq::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
+use ureq::http::header::{AUTHORIZATION, COOKIE, HOST, SET_COOKIE, WWW_AUTHENTICATE};
 use ureq::http::{HeaderName, Response, Uri};
 use ureq::tls::TlsConfigBuilder;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
+use super::kerberos::Token;
 use super::lock;
 
 /// The largest is `/conf`, which is some 200 KB on a stock cluster.
@@ -35,7 +36,7 @@ pub trait Credentials {
     fn check_server(&self) -> Result<(), String>;
 
     /// A token for `Authorization: Negotiate`. It is good for one request.
-    fn token(&self, deadline: Instant) -> Result<Vec<u8>, String>;
+    fn token(&self, deadline: Instant) -> Result<Token, String>;
 }
 
 pub struct Reply {
@@ -111,8 +112,10 @@ impl Client {
         let token = credentials.token(deadline).map_err(give_up)?;
         // The server may have gone while the KDC was being asked.
         credentials.check_server().map_err(Failure::NoLogin)?;
-        let header = (AUTHORIZATION, format!("Negotiate {}", BASE64_STANDARD.encode(token)));
-        let (response, body) = self.send(url, Some(header), deadline)?;
+        let authorization = (AUTHORIZATION, format!("Negotiate {}", BASE64_STANDARD.encode(token.bytes)));
+        // Hadoop 2.6 chooses its own key by this header, and later versions by the ticket.
+        let host = token.server_host.map(|host| (HOST, host));
+        let (response, body) = self.send(url, [authorization].into_iter().chain(host), deadline)?;
         let (status, cookie) = (response.status().as_u16(), auth_cookie(&response));
         // With a cookie, the login worked and only this page is forbidden.
         if matches!(status, 401 | 403) && cookie.is_none() {
@@ -125,7 +128,7 @@ impl Client {
     fn send(
         &self,
         url: &str,
-        header: Option<(HeaderName, String)>,
+        headers: impl IntoIterator<Item = (HeaderName, String)>,
         deadline: Instant,
     ) -> Result<(Response<Body>, Vec<u8>), Failure> {
         let time_left = deadline.checked_duration_since(Instant::now()).ok_or(Failure::TimedOut)?;
@@ -133,7 +136,7 @@ impl Client {
         if lock(&self.session.0).wants_name {
             request = request.query("user.name", "yreap");
         }
-        if let Some((name, value)) = header {
+        for (name, value) in headers {
             request = request.header(name, value);
         }
         let mut response = request.config().timeout_global(Some(time_left)).build().call()?;

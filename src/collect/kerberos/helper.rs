@@ -25,7 +25,14 @@ pub struct Order {
     pub changes_root: bool,
 }
 
-pub type Outcome = Result<Vec<u8>, String>;
+#[derive(Serialize, Deserialize)]
+pub struct Token {
+    pub bytes: Vec<u8>,
+    /// The host in the principal that it is for.
+    pub server_host: Option<String>,
+}
+
+pub type Outcome = Result<Token, String>;
 
 /// Call first in `main`, before any thread starts. Returns whether this process was the helper, and so is done.
 pub fn run_if_helper() -> bool {
@@ -56,7 +63,8 @@ fn carry_out(order: &Order) -> Outcome {
         found.ok_or_else(|| format!("{keytab} has no key for {pattern}"))
     };
     let (client, server) = (name_of(&order.login.client)?, name_of(&order.login.server)?);
-    library.token(&client, &server).map_err(|error| format!("{client} got no ticket: {error}"))
+    let bytes = library.token(&client, &server).map_err(|error| format!("{client} got no ticket: {error}"))?;
+    Ok(Token { bytes, server_host: principal::host(&server).map(str::to_owned) })
 }
 
 /// These calls change one thread, which is all that this process has.

@@ -15,7 +15,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
 
-pub use helper::run_if_helper;
+pub use helper::{Token, run_if_helper};
 
 use super::proc_dir::{ProcDir, Task};
 use super::rights::Account;
@@ -27,13 +27,7 @@ const LARGEST_OUTPUT: u64 = 256 << 10;
 
 /// A token for `login.server`, got as the process would get one: in its account and its root folder, and in the network
 /// namespace of the calling thread. `uid` is what the process had when `login` was read from it.
-pub fn token(
-    proc: &ProcDir,
-    task: Task,
-    uid: Uid,
-    login: &KerberosLogin,
-    deadline: Instant,
-) -> Result<Vec<u8>, String> {
+pub fn token(proc: &ProcDir, task: Task, uid: Uid, login: &KerberosLogin, deadline: Instant) -> Result<Token, String> {
     let account = Account::of(proc, task, &mut Vec::new()).map_err(|error| format!("its account: {error}"))?;
     if account.uid.as_raw() != uid.0 {
         return Err("it runs as two accounts".to_owned());

@@ -26,6 +26,10 @@ pub fn choose<'a>(pattern: &str, names: &'a [String], own_host: &str) -> Option<
     names.iter().map(String::as_str).filter(fits).min_by_key(distance)
 }
 
+pub fn host(name: &str) -> Option<&str> {
+    parts(name).1
+}
+
 /// Of `service/host@REALM`.
 fn parts(name: &str) -> (&str, Option<&str>, Option<&str>) {
     let (name, realm) = name.split_once('@').map_or((name, None), |(name, realm)| (name, Some(realm)));

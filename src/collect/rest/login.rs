@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::collect::http::Credentials;
-use crate::collect::kerberos;
+use crate::collect::kerberos::{self, Token};
 use crate::collect::proc_dir::{ProcDir, Task};
 use crate::collect::sockets::HeldListener;
 use crate::facts::KerberosLogin;
@@ -27,7 +27,7 @@ impl Credentials for OwnKeys<'_> {
         }
     }
 
-    fn token(&self, deadline: Instant) -> Result<Vec<u8>, String> {
+    fn token(&self, deadline: Instant) -> Result<Token, String> {
         if self.local_only {
             return Err("--local-only forbids asking the KDC".to_owned());
         }

@@ -104,6 +104,13 @@ pub struct ContainerId {
     sequence: u64,
 }
 
+impl ApplicationId {
+    /// When the ResourceManager that numbered it started, which is before any of its containers ran.
+    pub fn cluster_start(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_millisecond(self.cluster as i64).unwrap_or_default()
+    }
+}
+
 impl ContainerId {
     pub fn application(self) -> ApplicationId {
         self.application

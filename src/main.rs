@@ -2,6 +2,9 @@ use std::fs::File;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    if yreap::collect::kerberos::run_if_helper() {
+        return ExitCode::SUCCESS;
+    }
     let exit = yreap::run(std::env::args_os());
     // A thread that is stuck in the kernel keeps the process and its streams from ending, and their readers waiting.
     if let Ok(null) = File::options().write(true).open("/dev/null") {

@@ -85,6 +85,9 @@ terms! {
         Unkillable,
         Uninterruptible,
         InUse,
+        PidFileOutOfReach,
+        LogState,
+        LogNoPidFile,
         MemberUnreadable,
         Stopped,
     }

@@ -62,6 +62,10 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub conf_dir: Option<PathBuf>,
 
+    /// Contact nothing but this host's NodeManager: no KDC and no ResourceManager
+    #[arg(long, global = true)]
+    pub local_only: bool,
+
     /// The longest that one scan may take; what it did not reach is a gap in the coverage
     #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = timeout)]
     pub timeout: Duration,
@@ -170,6 +174,7 @@ impl Cli {
             conf_dir: self.conf_dir.as_ref().and_then(|dir| std::path::absolute(dir).ok()),
             timeout: self.timeout,
             checks,
+            local_only: self.local_only,
         }
     }
 }

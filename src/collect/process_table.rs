@@ -160,6 +160,7 @@ impl ProcessTable {
             now,
             boot: now - uptime,
             observer: Pid::of_this_process(),
+            is_root: rustix::process::geteuid().is_root(),
             processes,
             unread: self.with_parents(unread, timed),
             others_hidden: self.reader.mounts.hides_processes(&self.reader.proc),

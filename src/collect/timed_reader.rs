@@ -30,6 +30,7 @@ pub enum Resource {
     /// The file system that it stands in.
     Cwd(Pid),
     Config(Pid),
+    Log(Pid),
     Disk(Option<Namespace>, String),
     User(Uid),
 }

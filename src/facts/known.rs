@@ -44,7 +44,15 @@ impl<'a> Known<'a> {
     /// Fails with all that has been asked for in vain so far.
     pub fn check(&self) -> Result<(), Box<Needs>> {
         let needs = self.needs.take();
-        if needs.is_empty() { Ok(()) } else { Err(Box::new(needs.tidied())) }
+        if needs.len() == 0 { Ok(()) } else { Err(Box::new(needs.tidied())) }
+    }
+
+    /// `None` if the rule asked for something unread, so that this pass is lost. What it would do next can then wait,
+    /// and may turn out not to be needed.
+    pub fn if_read<T>(&self, rule: impl FnOnce() -> T) -> Option<T> {
+        let before = self.needs.borrow().len();
+        let result = rule();
+        (self.needs.borrow().len() == before).then_some(result)
     }
 
     /// The living processes of which a rule wanted something that could not be read.
@@ -180,6 +188,17 @@ impl<'a> Known<'a> {
     pub fn answer(&self, node_manager: ProcessIndex, id: ContainerId, urgency: Urgency) -> Fact<&'a Answer> {
         let read = self.node_manager(node_manager).and_then(|manager| manager.answers.get(&id));
         self.get(read, |needs| needs.questions.push(Question { node_manager, id: Some(id), urgency }))
+    }
+
+    /// What its log says of the container, from `since` on at least.
+    pub fn log(&self, node_manager: ProcessIndex, id: ContainerId, since: Timestamp) -> Fact<&'a ContainerLog> {
+        let found = self.node_manager(node_manager).and_then(|manager| manager.logs.get(&id));
+        let read = found.filter(|&&(read_since, _)| read_since <= since).map(|(_, read)| read);
+        self.get(read, |needs| needs.logs.push(LogNeed { node_manager, id, since }))
+    }
+
+    pub fn log_problem(&self, node_manager: ProcessIndex) -> Option<&'a Text> {
+        self.node_manager(node_manager)?.log_problem.as_ref()
     }
 
     /// How asking it went. With `must_ask`, it is checked for answering even if there was no question.

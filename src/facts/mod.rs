@@ -3,6 +3,7 @@
 //! It serializes, which is how a real worker becomes a test fixture. That form is not a public format.
 
 pub mod command;
+mod container_log;
 mod disk;
 mod gap;
 mod index;
@@ -23,12 +24,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use command::{Command, Kind, Runtime};
+pub use container_log::{ContainerLog, LogEntry, LogEvent};
 pub use disk::{Disk, Folder, FolderDates, PidFile, PrivateDir};
 pub use gap::{Gap, GapCode};
 pub use index::{DiskIndex, LaunchIndex, ManagerIndex, ProcessIndex};
 pub use known::{Known, View};
-pub use needs::{DiskNeed, FileNeed, Needs, Question, Urgency};
-pub use node_manager::{Answer, Config, LivenessChecks, NodeManager, Rest};
+pub use needs::{DiskNeed, FileNeed, LogNeed, Needs, Question, Urgency};
+pub use node_manager::{Answer, Config, KerberosLogin, LivenessChecks, NodeManager, Principal, Rest};
 pub use place::Place;
 pub use process::{Details, Parts, Process, UnreadProcess};
 pub use process_detail::{ProcessDetail, ProcessDetails};
@@ -46,6 +48,8 @@ pub struct Facts {
     pub boot: Timestamp,
     /// The process that made the scan.
     pub observer: Pid,
+    /// It did so as root.
+    pub is_root: bool,
     /// Sorted by pid.
     pub processes: Vec<Process>,
     /// Processes that exist, but are missing from `processes` because their `stat` could not be read.

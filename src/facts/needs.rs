@@ -1,5 +1,6 @@
 //! What the model has asked for and nobody has read yet.
 
+use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
 use super::{Disk, DiskIndex, Facts, Failure, Parts, PidFile, PrivateDir, ProcessIndex, Read, Rest};
@@ -14,6 +15,7 @@ pub struct Needs {
     pub disks: Vec<DiskNeed>,
     pub files: Vec<(DiskIndex, FileNeed)>,
     pub questions: Vec<Question>,
+    pub logs: Vec<LogNeed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +48,14 @@ pub struct Question {
     pub urgency: Urgency,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LogNeed {
+    pub node_manager: ProcessIndex,
+    pub id: ContainerId,
+    /// How far back to read.
+    pub since: Timestamp,
+}
+
 /// The most urgent first, for when there is not time for every question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
@@ -58,9 +68,10 @@ pub enum Urgency {
 }
 
 impl Needs {
-    pub fn is_empty(&self) -> bool {
-        let Needs { processes, user_names, configs, disks, files, questions } = self;
-        processes.len() + user_names.len() + configs.len() + disks.len() + files.len() + questions.len() == 0
+    pub(super) fn len(&self) -> usize {
+        let Needs { processes, user_names, configs, disks, files, questions, logs } = self;
+        processes.len() + user_names.len() + configs.len() + disks.len() + files.len() + questions.len() + logs.len()
+            == 0
     }
 
     /// Sorts them and drops repeats.
@@ -81,6 +92,8 @@ impl Needs {
         self.files.sort_unstable();
         self.files.dedup();
         self.questions.sort_by_key(|question| question.urgency);
+        self.logs.sort_unstable();
+        self.logs.dedup_by_key(|need| (need.node_manager, need.id));
         self
     }
 
@@ -108,6 +121,12 @@ impl Needs {
         for (disk, need) in self.files {
             if !matches!(need, FileNeed::FirstPidFile(id) if found.contains(&id)) {
                 facts.disks[disk].or_fail(need, LATE);
+            }
+        }
+        for LogNeed { node_manager, id, since } in self.logs {
+            let logs = &mut facts.node_manager_mut(node_manager).logs;
+            if logs.get(&id).is_none_or(|&(read_since, _)| read_since > since) {
+                logs.insert(id, (since, Read::Failed(LATE)));
             }
         }
         for Question { node_manager, id, .. } in self.questions {

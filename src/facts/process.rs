@@ -90,6 +90,11 @@ parts! {
 }
 
 impl Details {
+    /// For a collector that has to reach its files.
+    pub fn is_in_other_mounts(&self) -> bool {
+        matches!(&self.origin, Read::Value(origin) if origin.mounts.is_some())
+    }
+
     pub fn forget(&mut self, parts: Parts) {
         self.take(parts, Details::default());
     }

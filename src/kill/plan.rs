@@ -132,6 +132,12 @@ impl Entry {
             Consent::Named if container.yarn_control == Control::Lost => {
                 Some("Some of it could not be read, so a running container may be using it.".into())
             }
+            Consent::Named | Consent::Forced if container.yarn_control == Control::Unknown => {
+                Some("Its NodeManager has not said that it is over, so YARN may still want it.".into())
+            }
+            Consent::Forced if container.reason == Some(Reason::PidFileMissing) => {
+                Some("It is not orphaned, though YARN's own kill could not reach it.".into())
+            }
             Consent::Named => {
                 Some(format!("YARN may still want it. Try `yarn application -kill {application}` first.").into())
             }

@@ -102,7 +102,10 @@ fn refusal(report: &Report, target: Target, consent: Consent) -> Option<Text> {
         Some(format!("{target} only resembles a member of {}, so it is not signalled.", worst.id).into())
     } else if needed > consent {
         let (status, application) = (worst.status, worst.application_id);
-        let advice = format!("Use `yarn application -kill {application}`, or insist with --force.");
+        let advice = match &worst.remedy {
+            Some(remedy) => format!("{remedy} To end it anyway, add --force."),
+            None => format!("Use `yarn application -kill {application}`, or insist with --force."),
+        };
         Some(format!("{target} is {status}, not orphaned. {advice}").into())
     } else {
         None

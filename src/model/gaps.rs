@@ -32,10 +32,17 @@ fn of_processes(host: Host) -> impl Iterator<Item = Gap> {
     for (pid, failure) in host.known.failures().into_iter().chain(unread) {
         by_kind.entry(failure).or_default().push(pid);
     }
-    by_kind.into_iter().filter_map(|(failure, pids)| {
+    by_kind.into_iter().filter_map(move |(failure, pids)| {
         let (count, pids) = (human::count(pids.len(), "process"), human::list(pids));
         Some(match failure {
             Failure::Exited => return None,
+            Failure::Denied if host.known.facts.is_root => {
+                let advice = "check SELinux, AppArmor and the capabilities that yreap has";
+                Gap::new(
+                    GapCode::PermissionDenied,
+                    format!("{count} could not be inspected, even by root; {advice}: pid {pids}"),
+                )
+            }
             Failure::Denied => {
                 Gap::new(GapCode::PermissionDenied, format!("{count} could not be inspected; run as root"))
             }
@@ -90,12 +97,15 @@ fn of_launches(host: Host, judgements: &[Judgement]) -> Vec<Gap> {
             _ => "it gave no answer that counts",
         };
         let (pid, count) = (host.known.process(process).pid, human::count(ids.len(), "container"));
-        let text = format!("NodeManager {pid} could not be asked about {count}: {why}");
+        let log =
+            host.known.log_problem(process).map_or("does not settle it".into(), |it| format!("cannot be used: {it}"));
+        let text = format!("NodeManager {pid} could not be asked about {count}: {why}. Its log {log}");
         gaps.push(Gap::new(GapCode::NodemanagerUnreachable, text));
     }
     if !unchecked.is_empty() {
         let ids = human::list(unchecked);
-        let text = format!("the pid file of {ids} could not be checked; run as root, and check the local dirs");
+        let advice = if host.known.facts.is_root { "check the local dirs' disks" } else { "run as root" };
+        let text = format!("the pid file of {ids} could not be checked; {advice}");
         gaps.push(Gap::new(GapCode::LocalDirUnreadable, text));
     }
     gaps

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::dating;
+use super::dating::{self, Dating};
 use super::host::Host;
 use super::launch::Launch;
 use super::launch_evidence::LaunchEvidence;
@@ -37,10 +37,12 @@ pub fn of_all<'a>(
     let held = HeldLaunches::new(host, with_control);
     for it in judgements.iter_mut().filter(|it| it.verdict.is_suspect()) {
         it.sharing = held.sharing(it.launch);
-        let broke_at = dating::broke_at(host, it.launch, &it.evidence);
+        let dating = dating::of(host, it.launch, &it.evidence, it.verdict);
         // It may have broken only a moment ago.
-        it.is_date_unreadable = broke_at.is_err();
-        it.since = broke_at.unwrap_or(None);
+        it.is_date_unreadable = dating.is_err();
+        let Dating { since, extra_window } = dating.unwrap_or_default();
+        it.since = since;
+        it.evidence.kill_window = it.evidence.kill_window.map(|window| window + extra_window);
         let members = it.launch.core().map(|index| host.known.process(index).identity());
         if !timer.is_settled(it.launch.key(host.known), it.verdict, it.since, it.evidence.kill_window, members) {
             it.verdict = Verdict { status: Status::Stopping, reason: None, ..it.verdict };
@@ -55,7 +57,8 @@ impl<'a> Judgement<'a> {
         let from_files = Verdict::of(&evidence);
         evidence.ask_node_manager(host, launch, from_files.control == Control::Lost);
         if from_files.is_suspect() {
-            prefetch(host, launch, &evidence);
+            prefetch(host, launch);
+            let _ = dating::of(host, launch, &evidence, from_files);
         }
         Judgement {
             launch,
@@ -80,11 +83,10 @@ impl<'a> Judgement<'a> {
     }
 }
 
-fn prefetch(host: Host, launch: &Launch, evidence: &LaunchEvidence) {
+fn prefetch(host: Host, launch: &Launch) {
     for index in launch.core() {
         let mut parts = Parts::UID | Parts::COMMAND | Parts::ENV | Parts::PLACES;
         parts.set(Parts::SHUTDOWN, host.known.process(index).name == "java");
         host.known.prefetch(index, parts);
     }
-    let _ = dating::broke_at(host, launch, evidence);
 }

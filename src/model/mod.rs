@@ -12,6 +12,7 @@ mod localizers;
 mod membership;
 mod mentions;
 mod node_context;
+mod node_manager_log;
 mod node_managers;
 mod prefetch;
 mod process_tree;

@@ -178,7 +178,7 @@ fn verify<'a>(
 
 /// Where its configuration is unreadable or out of date, the port that its containers were told stands in for it.
 fn holds_web_port(known: &Known, manager: &Manager, landmarks: &Landmarks) -> Fact<bool> {
-    const DEFAULT_PORTS: [u16; 2] = [8042, 8044];
+    const DEFAULT_PORTS: [u16; 2] = [Config::DEFAULT_WEB_PORT, Config::DEFAULT_HTTPS_PORT];
     let ports = known.ports(manager.process)?;
     let configured = manager.config.ok().and_then(|config| config.web_port);
     let takes_any_port = configured == Some(0) && !ports.is_empty() && !manager.owned.is_empty();

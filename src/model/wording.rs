@@ -6,7 +6,7 @@ use super::launch::{Launch, Member, PidFileSays};
 use super::launch_evidence::{LaunchEvidence, WorkDir, Wrapper};
 use super::node_context::OwningNodeManager;
 use crate::assessment::{Control, Evidence, EvidenceCode as Code, Reason, Status};
-use crate::facts::{Answer, Rest};
+use crate::facts::{Answer, LogEvent, Rest};
 use crate::text::{Text, human};
 
 pub fn verdict(host: Host, Judgement { launch, evidence: it, verdict, sharing, .. }: &Judgement) -> Text {
@@ -42,7 +42,11 @@ pub fn verdict(host: Host, Judgement { launch, evidence: it, verdict, sharing, .
         (Status::Unknown, _) if it.only_weak => {
             "These processes resemble a container's, but nothing shows that YARN started them."
         }
+        (Status::Unknown, _) if it.pid_file == PidFileSays::ThisLaunch => {
+            "It outlived a NodeManager restart that may have lost it, and the NodeManager could not be asked."
+        }
         (Status::Unknown, _) => "Too little could be read to say whether YARN still controls it.",
+        (Status::Stopping, _) if it.is_cleaning_up => "Its payload has ended, and its wrapper is cleaning up.",
         (Status::Stopping, _) => "It is coming apart, as in any normal kill. It is too early to call it a leak.",
         (Status::Running, _) if manager.is_some_and(|manager| manager.is_stopped()) => {
             "It runs, but its NodeManager is frozen and cannot stop or watch it."
@@ -61,6 +65,12 @@ pub fn remedy(
     evidence: &[Evidence],
 ) -> Option<Text> {
     let (id, application) = (launch.id, launch.id.application());
+    let ask_yarn = |force: &str| {
+        format!(
+            "Only its NodeManager can settle it. Restore that answer, or ask `yarn container -status {id}`: if YARN \
+             is done with it, `yreap kill {force}{id}`."
+        )
+    };
     let remedy = match (verdict.status, verdict.reason) {
         _ if evidence.iter().any(|evidence| evidence.code == Code::Unkillable) => {
             "No signal can end it. Repair the disk or mount it waits on (see dmesg), or reboot.".to_owned()
@@ -75,10 +85,14 @@ pub fn remedy(
         (Status::Orphaned, _) if verdict.control == Control::Lost => {
             format!("`yarn application -kill` cannot reach it. End it with `yreap kill {id}`.")
         }
-        (Status::Orphaned, _) => format!("Try `yarn application -kill {application}`. If it stays, `yreap kill {id}`."),
+        (Status::Orphaned, _) if verdict.control == Control::Held => {
+            format!("Try `yarn application -kill {application}`. If it stays, `yreap kill {id}`.")
+        }
+        (Status::Orphaned, _) => ask_yarn(""),
         (Status::Degraded, Some(Reason::WrapperKilled)) => {
             format!("It can be left to finish, and `yarn application -kill {application}` still works.")
         }
+        (Status::Degraded, _) if verdict.control == Control::Unknown => ask_yarn("--force "),
         (Status::Degraded, _) => {
             "Let it finish. If its application is killed it will leak, and can then be ended as an orphan.".to_owned()
         }
@@ -86,6 +100,7 @@ pub fn remedy(
         (Status::Unknown, _) if it.only_weak => {
             format!("Find out who started them. `yreap kill --force {id}` would end them.")
         }
+        (Status::Unknown, _) if it.pid_file == PidFileSays::ThisLaunch => ask_yarn("--force "),
         (Status::Unknown, _) => "Close the gaps in the coverage, then look again.".to_owned(),
     };
     Some(remedy.into())
@@ -102,6 +117,7 @@ pub fn evidence(host: Host, judgement: &Judgement) -> Vec<Evidence> {
         files(it, &mut add);
     }
     node_manager(host, launch, it, &mut add);
+    log(it, &mut add);
     if since.is_none() && matches!(verdict.status, Status::Orphaned | Status::Stopping) {
         add(Code::Undated, "nothing shows when it broke".into());
     }
@@ -141,6 +157,9 @@ fn files(it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
         PidFileSays::Gone => add(Code::PidFileGone, "the pid file is gone".into()),
         PidFileSays::Unknown => add(Code::PidFileUnknown, "the pid file could not be checked".into()),
     }
+    if it.is_pid_file_out_of_reach {
+        add(Code::PidFileOutOfReach, "the pid file's disk is read-only, or no longer one of the local dirs".into());
+    }
     if it.work_dir == WorkDir::Retired {
         add(Code::WorkDirRetired, "a NodeManager restart discarded the work dir".into());
     } else if it.work_dir == WorkDir::Deleted {
@@ -156,7 +175,7 @@ fn node_manager(host: Host, launch: &Launch, it: &LaunchEvidence, add: &mut impl
     ) {
         (Some(Answer::NotFound), ..) => add(Code::NodemanagerNotFound, "the NodeManager does not know this id".into()),
         (Some(Answer::State(state)), ..) => add(Code::NodemanagerState, format!("the NodeManager says {state}")),
-        _ if it.only_weak || it.is_plainly_healthy() => {}
+        _ if it.only_weak || it.is_plainly_healthy() || it.is_running_by_log => {}
         (_, OwningNodeManager::Down, _) => {
             add(Code::NodemanagerDown, "no running NodeManager has its local dirs".into())
         }
@@ -170,6 +189,15 @@ fn node_manager(host: Host, launch: &Launch, it: &LaunchEvidence, add: &mut impl
             add(Code::NodemanagerAmbiguous, "the running NodeManager may not be its own".into())
         }
         _ => add(Code::NodemanagerUnreachable, "the NodeManager gave no answer for this id".into()),
+    }
+}
+
+fn log(it: &LaunchEvidence, add: &mut impl FnMut(Code, String)) {
+    if let Some((Answer::State(state), _)) = it.log.last_state() {
+        add(Code::LogState, format!("the NodeManager's log last has it as {state}"));
+    }
+    if it.log.has(&LogEvent::KillMissed) || it.log.has(&LogEvent::NoPidFileOnRecovery) {
+        add(Code::LogNoPidFile, "the NodeManager logged that it found no pid file, so it sent no signal".into());
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 
 use super::Source;
+use super::logs::Logs;
 use super::questions::Answers;
 use crate::collect::config;
 use crate::collect::disks::{self, Location};
@@ -21,6 +22,7 @@ pub struct HostReader {
     pub table: ProcessTable,
     pub timed: TimedReader,
     pub answers: Answers,
+    logs: Logs,
     users: Users,
     conf_dir: Option<PathBuf>,
     /// One for each of `Facts::disks`.
@@ -28,12 +30,13 @@ pub struct HostReader {
 }
 
 impl HostReader {
-    pub fn open(proc: &Path, timeout: Duration, conf_dir: Option<PathBuf>) -> io::Result<HostReader> {
+    pub fn open(proc: &Path, timeout: Duration, conf_dir: Option<PathBuf>, local_only: bool) -> io::Result<HostReader> {
         let (table, timed) = (ProcessTable::open(proc)?, TimedReader::new(timeout));
         Ok(HostReader {
             table,
             timed,
-            answers: Answers::default(),
+            answers: Answers::new(local_only),
+            logs: Logs::default(),
             users: Users::default(),
             conf_dir,
             locations: Vec::new(),
@@ -75,7 +78,7 @@ impl HostReader {
         let request = |&index: &ProcessIndex| config::Request {
             task: self.table.task(index),
             user: uid(&facts.processes[index]).and_then(|uid| facts.user_names.get(&uid)?.clone()),
-            in_other_mounts: matches!(&facts.processes[index].details.origin, Read::Value(it) if it.mounts.is_some()),
+            in_other_mounts: facts.processes[index].details.is_in_other_mounts(),
             conf_dir: self.conf_dir.clone(),
         };
         let configs = config::read(self.table.proc(), managers.iter().map(request).collect(), &self.timed);
@@ -112,5 +115,6 @@ impl Source for HostReader {
         self.survey_disks(facts, &needs.disks);
         disks::read_files(&self.locations, &mut facts.disks, &needs.files, &self.timed);
         self.answers.ask(facts, &needs.questions, &self.table, &self.timed);
+        self.logs.read(facts, &needs.logs, &self.table, &self.timed);
     }
 }

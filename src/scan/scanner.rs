@@ -24,6 +24,8 @@ pub struct Options {
     pub conf_dir: Option<PathBuf>,
     pub timeout: Duration,
     pub checks: LivenessChecks,
+    /// Contact nothing but this host's NodeManagers.
+    pub local_only: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +45,7 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(options: Options) -> Result<Scanner, ScanError> {
         Ok(Scanner {
-            reader: HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone())?,
+            reader: HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone(), options.local_only)?,
             options,
             timer: SuspectTimer::default(),
             facts: Facts::default(),

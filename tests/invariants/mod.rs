@@ -126,6 +126,7 @@ fn no_failed_read_adds_to_the_plan(facts: &Facts, report: &Report) {
         };
         check(format!("the configuration of {pid}"), &|facts| manager(facts, |it| it.config = Read::Failed(FAILURE)));
         check(format!("the answers of {pid}"), &|facts| manager(facts, |it| it.answers.clear()));
+        check(format!("the log of {pid}"), &|facts| manager(facts, |it| it.logs.clear()));
     }
 }
 

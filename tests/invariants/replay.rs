@@ -26,8 +26,14 @@ impl Source for Recording<'_> {
         for question in &needs.questions {
             let Some(recorded) = manager(question.node_manager) else { continue };
             let asked = facts.node_manager_mut(question.node_manager);
-            asked.rest = recorded.rest.clone();
+            (asked.rest, asked.granted_mb) = (recorded.rest.clone(), recorded.granted_mb.clone());
             asked.answers.extend(question.id.and_then(|id| Some((id, recorded.answers.get(&id)?.clone()))));
+        }
+        for need in &needs.logs {
+            let log = manager(need.node_manager).and_then(|manager| manager.logs.get(&need.id));
+            let asked = facts.node_manager_mut(need.node_manager);
+            asked.log_problem = manager(need.node_manager).and_then(|manager| manager.log_problem.clone());
+            asked.logs.extend(log.filter(|&&(since, _)| since <= need.since).map(|log| (need.id, log.clone())));
         }
 
         let disk = |mounts, path: &str| all.disks.iter().find(|disk| disk.mounts == mounts && disk.path == path);

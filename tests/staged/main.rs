@@ -12,6 +12,7 @@ mod invariants_here;
 mod leaks;
 mod look_alikes;
 mod node_managers;
+mod own_word;
 mod refusals;
 mod sandbox;
 mod ui;
@@ -31,6 +32,7 @@ fn main() {
         node_managers::CASES,
         workers::CASES,
         blindness::CASES,
+        own_word::CASES,
         refusals::CASES,
         hard_kills::CASES,
         commands::CASES,

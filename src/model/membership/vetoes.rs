@@ -2,12 +2,15 @@
 //!
 //! A test that cannot be made counts as a veto. The first that applies is the doubt that the report names.
 
+use jiff::Timestamp;
+
 use super::candidate::Case;
 use super::signs::Weight;
 use crate::assessment::Doubt;
 use crate::facts::{Fact, Kind, PathKind, ProcessIndex, Unreadable};
 use crate::ids::{Pid, Uid};
 use crate::model::node_context::OwningNodeManager;
+use crate::model::node_manager_log::Log;
 
 /// The doubt, the heaviest sign that it overrules, and its test.
 type Rule = (Doubt, Weight, fn(Case) -> Fact<bool>);
@@ -229,13 +232,30 @@ fn started_after_the_end(case: Case) -> Fact<bool> {
     if has_wrapper || case.named_launch().is_some() || case.session_of.is_some() {
         return Ok(false);
     }
-    let Some(ended) = case.candidate.context.pid_file_removed(case.known, case.id)? else { return Ok(false) };
+    let Some(ended) = ended_at(case)? else { return Ok(false) };
     if case.started_by(ended) {
         return Ok(false);
     }
     // Nobody can enter a deleted folder, so a process that began in one was started by something that was there before.
     let is_deleted = case.mentions().cwd_in(case.id).is_some_and(|cwd| cwd.top && cwd.deleted);
     Ok(!is_deleted || case.started_by(case.known.cwd_state(case.index)?.changed))
+}
+
+/// By the NodeManager's log or, if that does not say, by when the pid file left a folder that is still there.
+fn ended_at(case: Case) -> Fact<Option<Timestamp>> {
+    let (context, removed) = (&case.candidate.context, case.candidate.context.pid_file_removed(case.known, case.id));
+    // A container that has any entry from this process's time had not ended before it. Only others need a long search.
+    let recent = Log::of(case.host, context, case.id, case.known.started(case.index));
+    let log = match recent {
+        Ok(log) if log.last_state().is_none() => {
+            Log::of(case.host, context, case.id, case.id.application().cluster_start())
+        }
+        _ => recent,
+    };
+    match log.ok().and_then(Log::ended_at) {
+        Some(ended) => Ok(Some(ended)),
+        None => removed,
+    }
 }
 
 /// A launcher has forwarded the variables of a container that ran on another worker.

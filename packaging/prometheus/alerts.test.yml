@@ -13,6 +13,14 @@ tests:
       - { series: 'yreap_scan_timestamp_seconds{instance="fresh"}', values: 0+60x25 }
       - { series: 'yreap_scan_timestamp_seconds{instance="stuck"}', values: 0x25 }
       - { series: 'yreap_scan_timestamp_seconds{instance="deleted"}', values: 0 60 stale }
+      - { series: 'up{instance="deleted"}', values: 1x25 }
+      - { series: 'yreap_scan_timestamp_seconds{instance="down"}', values: 0 60 stale }
+      - { series: 'up{instance="down"}', values: 1 1 0x23 }
+      - { series: 'up{instance="down", job="another-exporter"}', values: 1x25 }
+      - { series: 'yreap_scan_timestamp_seconds{instance="scaled-in"}', values: 0 60 stale }
+      - { series: 'up{instance="scaled-in"}', values: 1 1 stale }
+      - { series: 'yreap_nodemanager_up{instance="frozen"}', values: 1 0x24 }
+      - { series: 'yreap_nodemanager_up{instance="restarted"}', values: 1x17 0 0 0 1x5 }
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 4m
@@ -21,6 +29,7 @@ tests:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
+          - { labels: '{alertname="YarnNodeManagerDown", instance="frozen"}', value: 1 }
           - { labels: '{alertname="YreapBlind", instance="failed"}', value: 1 }
           - { labels: '{alertname="YreapBlind", instance="gap"}', value: 1 }
           - { labels: '{alertname="YreapStale", instance="stuck"}', value: 1 }

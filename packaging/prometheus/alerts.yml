@@ -11,6 +11,16 @@ groups:
           summary: '{{ $labels.instance }} runs {{ $value }} container(s) that YARN has let go'
           description: Run `sudo yreap` there to see them and end them.
 
+      - alert: YarnNodeManagerDown
+        expr: yreap_nodemanager_up == 0
+        # Longer than a restart, and shorter than the ten minutes after which the ResourceManager gives the node up.
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The NodeManager on {{ $labels.instance }} is frozen, not answering or not running'
+          description: Nothing supervises the containers there. Run `sudo yreap --format text` there to see its state.
+
       - alert: YreapBlind
         expr: yreap_scan_success == 0 or yreap_coverage_complete == 0
         for: 10m
@@ -21,10 +31,13 @@ groups:
           description: Run `sudo yreap --format text` there to see what is missing.
 
       - alert: YreapStale
-        # The second half catches a file that has been deleted.
+        # The second half catches a file that has been deleted. A node that is down or scaled in has no `up` of 1.
         expr: >
           time() - yreap_scan_timestamp_seconds > 300
-          or (max_over_time(yreap_scan_timestamp_seconds[1d]) unless yreap_scan_timestamp_seconds)
+          or (
+            (max_over_time(yreap_scan_timestamp_seconds[1d]) unless yreap_scan_timestamp_seconds)
+            and on (job, instance) up == 1
+          )
         for: 5m
         labels:
           severity: warning

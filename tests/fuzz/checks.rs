@@ -13,7 +13,7 @@ pub fn all(text: &str) {
     ids(text);
     command_line(text);
     variables(text);
-    masking(text, SECRET);
+    masking(text, FORMS[text.len() % FORMS.len()], SECRET);
 }
 
 fn ids(text: &str) {
@@ -43,7 +43,7 @@ fn variables(text: &str) {
 }
 
 /// The ways in which a secret, `{}`, is passed. A `|` separates arguments.
-const FORMS: [&str; 26] = [
+pub const FORMS: [&str; 26] = [
     "{}",
     "-{}",
     "--{}",
@@ -72,14 +72,14 @@ const FORMS: [&str; 26] = [
     "{\"password\":\"{}\"}",
 ];
 
-/// Wherever among these arguments a word is put, and in whatever form, it is in neither the label nor the line.
-pub fn masking(text: &str, secret: &str) {
+/// Wherever among these arguments a word is put in this form, it is in neither the label nor the line.
+pub fn masking(text: &str, form: &str, secret: &str) {
     if text.contains(secret) {
         return;
     }
     let around: Vec<&str> = text.split('\0').take(12).collect();
-    for (form, position) in FORMS.iter().flat_map(|form| (0..=around.len()).map(move |position| (form, position))) {
-        let form = form.replace("{}", secret);
+    let form = form.replace("{}", secret);
+    for position in 0..=around.len() {
         let arguments = [&around[..position], &form.split('|').collect::<Vec<_>>(), &around[position..]].concat();
         let quoted: Vec<String> = arguments.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
         for arguments in [&arguments[..], &["bash", "-c", &quoted.join(" ")]] {

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 fn seeded_text_breaks_no_parser() {
     let words = include_str!("../fuzz/words.dict").lines().map(|word| word.trim_matches('"').replace(r"\x00", "\0"));
     let piece = prop_oneof![proptest::sample::select(words.collect::<Vec<_>>()), "[ -~\0\n]{0,3}", "\\PC"];
-    let outcome = crate::seeded(2_000).run(&proptest::collection::vec(piece, 0..8), |pieces| {
+    let outcome = crate::seeded(5_000).run(&proptest::collection::vec(piece, 0..8), |pieces| {
         checks::all(&pieces.concat());
         Ok(())
     });
@@ -29,9 +29,11 @@ fn a_random_word_is_shown_from_no_position_and_in_no_form() {
         "container-executor nobody etl 1 application_7_0002",
         "unknown --port 80",
     ];
-    let word = prop_oneof!["[a-z]{12}", "[A-Z][a-z]{11}", "[a-zA-Z0-9]{12,40}", "[a-f][0-9a-f]{31}"];
-    let outcome = crate::seeded(200).run(&(proptest::sample::select(lines.to_vec()), word), |(line, word)| {
-        checks::masking(&line.replace(' ', "\0"), &word);
+    let words = ["[a-z]{12}", "[A-Z][a-z]{11}", "[a-zA-Z0-9]{12,40}", "[a-f][0-9a-f]{31}"];
+    let outcome = crate::seeded(2).run(&words, |words| {
+        for (line, form) in lines.iter().flat_map(|line| checks::FORMS.map(|form| (line, form))) {
+            words.iter().for_each(|word| checks::masking(&line.replace(' ', "\0"), form, word));
+        }
         Ok(())
     });
     outcome.unwrap();

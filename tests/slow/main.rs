@@ -25,7 +25,11 @@ fn in_repository(path: &str) -> PathBuf {
 
 /// The file in `target/packages` whose name ends so.
 fn built(ending: &str) -> String {
-    let files = in_repository("target/packages").read_dir().expect("run packaging/build.sh first");
+    built_in("packages", ending)
+}
+
+fn built_in(folder: &str, ending: &str) -> String {
+    let files = in_repository("target").join(folder).read_dir().expect("run packaging/build.sh first");
     files.map(|file| file.unwrap().path().display().to_string()).find(|path| path.ends_with(ending)).unwrap()
 }
 

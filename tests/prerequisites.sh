@@ -52,6 +52,7 @@ need_common() {
   need_rust
   need unshare:util-linux setpriv:util-linux script:bsdutils mount:mount mvn:maven perl:perl
   [ -n "${JAVA_HOME:-}" ] || need '/usr/lib/jvm/java-17-openjdk-*/bin/javac:openjdk-17-jdk-headless'
+  tests/lab/kerberos/fetch.sh
 }
 
 need_slow() {

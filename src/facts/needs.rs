@@ -71,7 +71,6 @@ impl Needs {
     pub(super) fn len(&self) -> usize {
         let Needs { processes, user_names, configs, disks, files, questions, logs } = self;
         processes.len() + user_names.len() + configs.len() + disks.len() + files.len() + questions.len() + logs.len()
-            == 0
     }
 
     /// Sorts them and drops repeats.

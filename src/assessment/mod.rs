@@ -5,6 +5,7 @@
 
 mod health;
 mod live;
+mod remains;
 mod terms;
 
 use jiff::Timestamp;
@@ -12,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 pub use health::Health;
 pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, SignalScope};
+pub use remains::{Ghost, Leftover, LeftoverKind, Stray};
 pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Sign, Status};
 
-pub use crate::facts::{Gap, GapCode, Runtime};
+pub use crate::facts::{Gap, GapCode, KilledBy, Runtime, SignalSource, SignalTarget};
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs, Target};
 use crate::text::Text;
 
@@ -36,6 +38,15 @@ pub struct Report {
     pub summary: Summary,
     /// One entry for each launch: the worst status first, then by id and session.
     pub containers: Vec<Container>,
+    /// By id.
+    #[serde(default)]
+    pub ghosts: Vec<Ghost>,
+    /// By id.
+    #[serde(default)]
+    pub leftovers: Vec<Leftover>,
+    /// The largest first.
+    #[serde(default)]
+    pub strays: Vec<Stray>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,6 +133,19 @@ pub struct Container {
     /// The NodeManager's delay before KILL, plus 2 s.
     pub kill_window_ms: Option<u64>,
     pub log_dir: Option<Text>,
+    /// Its NodeManager itself says that it is over.
+    #[serde(default)]
+    pub confirmed: bool,
+    /// The last lines about it in its NodeManager's log, oldest first. A job can forge such lines.
+    #[serde(default)]
+    pub log_lines: Vec<Text>,
+    pub killed_by: Option<KilledBy>,
+    /// From the ResourceManager or the record. A job chooses its own name.
+    pub application_name: Option<Text>,
+    pub queue: Option<Text>,
+    pub application_state: Option<Text>,
+    /// The memory that YARN granted it.
+    pub limit_bytes: Option<u64>,
     /// Summed over its members. Weak matches count only where there is nothing else.
     #[serde(flatten)]
     pub usage: Usage,

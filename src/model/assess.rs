@@ -54,6 +54,9 @@ pub fn report(facts: &Facts, tree: &ProcessTree, launches: &[Launch], timer: &mu
         localizers: localizers::find(facts, launches).iter().map(|it| localizer(facts, it, timer)).collect(),
         summary: Summary::of(&containers),
         containers,
+        ghosts: Vec::new(),
+        leftovers: Vec::new(),
+        strays: Vec::new(),
     }
 }
 
@@ -137,6 +140,13 @@ fn container(
         node_manager_pid: launch.context.node_manager(facts).map(|manager| manager.pid),
         kill_window_ms: found.kill_window.map(|window| window.as_millis() as u64),
         log_dir: env.and_then(|env| env.log_dir.as_deref()).map(Text::from),
+        confirmed: found.answer.is_some_and(facts::Answer::is_final),
+        log_lines: Vec::new(),
+        killed_by: None,
+        application_name: None,
+        queue: None,
+        application_state: None,
+        limit_bytes: None,
         usage: usage(facts, launch.core(facts)),
         processes: launch.members.iter().map(|member| process(facts, launch, member, scopes)).collect(),
         live: Some(LiveLaunch {

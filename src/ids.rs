@@ -1,9 +1,13 @@
 //! YARN's ids, and the kernel's numbers that look alike but must not be mixed.
 
+mod target;
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+pub use target::{Subject, Target, TaskAttempt};
 
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($inner:ty)) => {
@@ -98,7 +102,23 @@ pub struct ContainerId {
     sequence: u64,
 }
 
+/// One attempt at a whole application. A container's id says which attempt asked for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AttemptId {
+    application: ApplicationId,
+    number: u32,
+}
+
 impl ContainerId {
+    pub fn attempt(self) -> AttemptId {
+        AttemptId { application: self.application, number: self.attempt }
+    }
+
+    /// The end of the id, which tells containers of one cluster apart: `0002_01_000001`.
+    pub fn short(self) -> String {
+        format!("{:04}_{:02}_{:06}", self.application.number, self.attempt, self.sequence)
+    }
+
     pub fn application(self) -> ApplicationId {
         self.application
     }
@@ -180,47 +200,6 @@ macro_rules! stored_as_string {
 }
 stored_as_string!(ApplicationId, ContainerId);
 
-/// What an operator names on the command line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    Container(ContainerId),
-    Application(ApplicationId),
-    Process(Pid),
-}
-
-impl Target {
-    pub fn pid(self) -> Option<Pid> {
-        match self {
-            Target::Process(pid) => Some(pid),
-            Target::Container(_) | Target::Application(_) => None,
-        }
-    }
-}
-
-impl FromStr for Target {
-    type Err = BadId;
-
-    fn from_str(text: &str) -> Result<Self, BadId> {
-        let text = text.trim();
-        None.or_else(|| Pid::parse(text).map(Target::Process))
-            .or_else(|| text.parse().ok().map(Target::Application))
-            .or_else(|| text.parse().ok().map(Target::Container))
-            // The tree leaves out the prefix, and ids get copied from it.
-            .or_else(|| format!("container_{text}").parse().ok().map(Target::Container))
-            .ok_or(BadId("a container id, an application id or a pid"))
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Target::Container(id) => id.fmt(f),
-            Target::Application(id) => id.fmt(f),
-            Target::Process(pid) => write!(f, "pid {pid}"),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -234,32 +213,5 @@ mod tests {
         ] {
             assert_eq!(given.parse::<ContainerId>().unwrap().to_string(), spelled);
         }
-    }
-
-    #[test]
-    fn near_misses_are_no_target() {
-        for text in [
-            "",
-            "0",
-            "-1",
-            "+5",
-            "99999999999",
-            "container_",
-            "container_e_1_2_3_4",
-            "container_1_2_3",
-            "container_1_2_3_4_5",
-            "container_1_2_3_+4",
-            "container_1_2_3_4;id",
-            "application_1",
-            "3f4e9c0a1b2d",
-        ] {
-            assert!(text.parse::<Target>().is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn an_id_copied_from_the_tree_is_a_target() {
-        let id = "container_e02_7_0002_01_000001".parse().unwrap();
-        assert_eq!("e02_7_0002_01_000001".parse::<Target>().unwrap(), Target::Container(id));
     }
 }

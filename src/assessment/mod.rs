@@ -3,16 +3,22 @@
 //! The serialized form is public. The doc comments on these types are the descriptions in its JSON Schema.
 //! A new field needs a default, so that older saved reports still open.
 
+mod footprint;
 mod health;
+mod holds;
 mod live;
+mod memory;
 mod remains;
 mod terms;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use footprint::Footprint;
 pub use health::Health;
+pub use holds::{DeletedLog, Holds};
 pub use live::{LaunchKey, LiveLaunch, LiveProcess, Protection, SignalScope};
+pub use memory::{Memory, OtherProcess};
 pub use remains::{Ghost, Leftover, LeftoverKind, Stray};
 pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Sign, Status};
 
@@ -36,6 +42,7 @@ pub struct Report {
     /// By pid.
     pub localizers: Vec<Localizer>,
     pub summary: Summary,
+    pub memory: Option<Memory>,
     /// One entry for each launch: the worst status first, then by id and session.
     pub containers: Vec<Container>,
     /// By id.
@@ -146,6 +153,13 @@ pub struct Container {
     pub application_state: Option<Text>,
     /// The memory that YARN granted it.
     pub limit_bytes: Option<u64>,
+    /// What is swapped out. On a host that has swapped, it is read only for containers in trouble.
+    pub swap_bytes: Option<u64>,
+    /// It has forked workers that were not measured, so `rss_bytes` may count the pages that they share more than once.
+    #[serde(default)]
+    pub rss_is_upper_bound: bool,
+    /// Read for the ten largest containers in trouble, and for any that `explain` names.
+    pub holds: Option<Holds>,
     /// Summed over its members. Weak matches count only where there is nothing else.
     #[serde(flatten)]
     pub usage: Usage,
@@ -248,9 +262,8 @@ impl Container {
 
     pub fn matches(&self, target: Target) -> bool {
         match target {
-            Target::Container(id) => self.id == id,
-            Target::Application(id) => self.application_id == id,
             Target::Process(pid) => self.process(pid).is_some(),
+            _ => target.covers(self.id),
         }
     }
 

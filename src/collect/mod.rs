@@ -2,10 +2,13 @@
 
 pub mod cgroups;
 pub mod config;
+pub mod connections;
 mod details;
 pub mod disks;
 mod environment;
+pub mod memory;
 mod mounts;
+pub mod open_files;
 pub mod proc_dir;
 pub mod process_detail;
 pub mod process_table;

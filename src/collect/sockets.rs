@@ -21,11 +21,13 @@ pub fn listeners(proc: &ProcDir, task: Task) -> impl Iterator<Item = TcpNetEntry
     tables.flat_map(|table| {
         let lines =
             BufReader::with_capacity(ABOUT_A_LINE, File::from(table)).lines().map_while(std::io::Result::ok).skip(1);
-        lines.take_while(|line| line.split_whitespace().nth(3) == Some(LISTEN)).filter_map(|line| {
-            // The parser skips a heading.
-            TcpNetEntries::from_buf_read(format!("\n{line}").as_bytes(), procfs::current_system_info()).ok()?.0.pop()
-        })
+        lines.take_while(|line| line.split_whitespace().nth(3) == Some(LISTEN)).filter_map(|line| parse_line(&line))
     })
+}
+
+pub fn parse_line(line: &str) -> Option<TcpNetEntry> {
+    // The parser skips a heading.
+    TcpNetEntries::from_buf_read(format!("\n{line}").as_bytes(), procfs::current_system_info()).ok()?.0.pop()
 }
 
 /// The inodes of the sockets that the process has open, lowest descriptor first.

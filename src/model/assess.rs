@@ -53,6 +53,7 @@ pub fn report(facts: &Facts, tree: &ProcessTree, launches: &[Launch], timer: &mu
             .collect(),
         localizers: localizers::find(facts, launches).iter().map(|it| localizer(facts, it, timer)).collect(),
         summary: Summary::of(&containers),
+        memory: None,
         containers,
         ghosts: Vec::new(),
         leftovers: Vec::new(),
@@ -147,6 +148,9 @@ fn container(
         queue: None,
         application_state: None,
         limit_bytes: None,
+        swap_bytes: None,
+        rss_is_upper_bound: false,
+        holds: None,
         usage: usage(facts, launch.core(facts)),
         processes: launch.members.iter().map(|member| process(facts, launch, member, scopes)).collect(),
         live: Some(LiveLaunch {

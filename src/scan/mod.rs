@@ -1,5 +1,6 @@
 //! One scan of this host: `collect` reads, and after each step `model` says what else is worth reading.
 
+pub mod impact;
 mod local_dirs;
 mod questions;
 mod reading_list;
@@ -62,16 +63,19 @@ pub struct Scanner {
     users: Users,
     answers: questions::Memory,
     timer: SuspectTimer,
+    impact: impact::Impact,
     facts: Facts,
     watched: FxHashSet<Pid>,
 }
 
 impl Scanner {
     pub fn new(options: Options) -> Result<Scanner, ScanError> {
+        let table = ProcessTable::open(Path::new(PROC))?;
         Ok(Scanner {
+            impact: impact::Impact::new(table.proc()),
             timed: TimedReader::new(options.timeout),
             options,
-            table: ProcessTable::open(Path::new(PROC))?,
+            table,
             users: Users::default(),
             answers: questions::Memory::default(),
             timer: SuspectTimer::default(),
@@ -153,7 +157,8 @@ impl Scanner {
             let text = format!("the scan did not finish in {}; raise --timeout", human::seconds(self.options.timeout));
             self.facts.gaps.push(Gap::new(GapCode::Timeout, text));
         }
-        let report = model::report(&self.facts, &tree, &launches, &mut self.timer);
+        let mut report = model::report(&self.facts, &tree, &launches, &mut self.timer);
+        self.impact.add_to(&mut report, &self.facts.processes, self.timed.time_left());
         self.watched = reading_list::watched(&self.facts, &report);
         Ok(report)
     }

@@ -37,7 +37,15 @@ impl Container {
         if large.len() < 2 { Vec::new() } else { large }
     }
 
+    /// What the footprint lacks stays as it was.
     fn apply(&mut self, footprint: &Footprint) {
+        self.swap_bytes = footprint.swap_bytes.or(self.swap_bytes);
+        if footprint.holds.is_some() {
+            self.holds.clone_from(&footprint.holds);
+        }
+        if footprint.shared_bytes.is_empty() {
+            return;
+        }
         let shared = |process: &Process| {
             let found = footprint.shared_bytes.iter().find(|(identity, _)| Some(*identity) == process.identity());
             found.map(|&(_, bytes)| bytes)
@@ -50,8 +58,6 @@ impl Container {
         self.rss_is_upper_bound = self.possible_forks(|_| 0).into_iter().any(|process| shared(process).is_none());
         // Forks that have exited since the measurement have left their share to the others.
         self.usage.rss_bytes = sum.max(largest);
-        self.swap_bytes = footprint.swap_bytes;
-        self.holds.clone_from(&footprint.holds);
     }
 
     /// Its resident memory and its swap.

@@ -2,11 +2,15 @@
 
 use clap::Args;
 
-use crate::ids::Target;
+use crate::ids::Subject;
 
 #[derive(Debug, Args)]
 pub struct ExplainArgs {
-    /// A container id, an application id or a pid
+    /// A pid, even that of a dead session process, or an id: container_, application_, job_, appattempt_ or attempt_
     #[arg(required = true, value_name = "TARGET")]
-    pub targets: Vec<Target>,
+    pub targets: Vec<Subject>,
+
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
 }

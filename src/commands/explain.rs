@@ -1,64 +1,178 @@
 //! `yreap explain`.
 
+use serde::Serialize;
+
 use super::{Outcome, console};
+use crate::assessment::{Container, Report};
 use crate::cli::{Cli, ExplainArgs};
 use crate::collect::process_detail;
 use crate::collect::timed_reader::TimedReader;
 use crate::exit::Exit;
 use crate::facts::ProcessDetails;
-use crate::ids::Target;
-use crate::render::{explain, saved};
+use crate::ids::{Subject, Target, TaskAttempt};
+use crate::render::explain::{self, Answer};
+use crate::render::saved;
+use crate::scan::impact::{Depth, Impact};
 use crate::scan::{LivenessChecks, Scanner};
+use crate::text::human;
 
-pub fn run(cli: &Cli, ExplainArgs { targets }: &ExplainArgs) -> Outcome {
-    let (sections, found_all) =
-        if cli.from.is_empty() { on_this_host(cli, targets)? } else { in_saved_reports(cli, targets)? };
-    console::print(&sections.join("\n"))?;
-    Ok(Exit::success_if(found_all))
+/// What was found of one argument. Its serialized form is part of `explain --json`, and is public.
+#[derive(Serialize)]
+struct Explanation<'a> {
+    target: String,
+    found: bool,
+    /// Why nothing was found, or how the target was understood.
+    note: Option<String>,
+    hosts: Vec<Answer<'a>>,
 }
 
-type Sections = Result<(Vec<String>, bool), Box<dyn std::error::Error>>;
+/// A target to look up, and how it was arrived at if that is not plain.
+struct Question {
+    asked: String,
+    target: Target,
+    note: Option<String>,
+}
 
-fn on_this_host(cli: &Cli, targets: &[Target]) -> Sections {
-    let pids = targets.iter().filter_map(|target| target.pid()).collect();
+pub fn run(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
+    if cli.from.is_empty() { on_this_host(cli, arguments) } else { in_saved_reports(cli, arguments) }
+}
+
+fn on_this_host(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
+    let pid_of = |subject: &Subject| if let Subject::Target(target) = subject { target.pid() } else { None };
+    let pids = arguments.targets.iter().filter_map(pid_of).collect();
     let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::Only(pids)))?;
-    let report = scanner.scan_and_recheck()?;
-    let subjects: Vec<_> = targets.iter().flat_map(|&target| explain::subjects(&report, target)).collect();
-    let details = process_detail::read(scanner.proc(), &subjects, &TimedReader::new(cli.timeout));
+    let mut report = scanner.scan_and_recheck()?;
+    let (proc, mut impact) = (scanner.proc(), Impact::new(scanner.proc()));
 
-    let mut found_all = true;
-    let mut sections = Vec::new();
-    for &target in targets {
-        let exists = target.pid().is_some_and(|pid| scanner.facts().process(pid).is_some());
-        sections.push(explain::render(&report, target, &details).unwrap_or_else(|| {
-            found_all &= exists;
-            match target {
-                Target::Process(pid) if exists => format!("Pid {pid} is not part of any YARN container.\n"),
-                Target::Process(pid) => {
-                    format!("There is no process with pid {pid}, so it is not part of any YARN container.\n")
-                }
-                _ => format!("{target} has no processes on this host.\n"),
-            }
-        }));
-    }
-    sections.extend((!report.coverage.complete).then(|| explain::caveats(&report)));
-    Ok((sections, found_all))
+    let runs_task = |task: &TaskAttempt| {
+        let containers: Vec<&Container> = report.matching(Target::Application(task.application)).collect();
+        impact.first_with_argument(&containers, &task.id).map(|container| Target::Container(container.id))
+    };
+    let questions: Vec<Question> = arguments.targets.iter().map(|subject| question(subject, runs_task)).collect();
+    let mut named: Vec<&Container> = questions.iter().flat_map(|it| explain::containers(&report, it.target)).collect();
+    named.dedup_by_key(|container| container.launch_key());
+    let footprints = impact.inspect(&named, Depth::Full, cli.timeout);
+    report.apply(|key| footprints.get(&key));
+
+    let explain = |question: Question| {
+        let exists = question.target.pid().is_some_and(|pid| proc.process(pid, &mut Vec::new()).is_ok());
+        match Answer::find(&report, question.target) {
+            Some(answer) => question.answered(vec![answer]),
+            None => Explanation { found: exists, ..question.unanswered(|it| not_here(it, exists, &report)) },
+        }
+    };
+    let explanations: Vec<Explanation> = questions.into_iter().map(explain).collect();
+    conclude(arguments, &explanations, &[&report], || {
+        let answers = || explanations.iter().flat_map(|explanation| &explanation.hosts);
+        let subjects: Vec<_> = answers().flat_map(Answer::subjects).collect();
+        let details = process_detail::read(proc.clone(), &subjects, &TimedReader::new(cli.timeout));
+        let mut sections = Vec::new();
+        for explanation in &explanations {
+            sections.extend(explanation.note.iter().map(|note| format!("{note}\n")));
+            sections.extend(explanation.hosts.iter().map(|answer| answer.render(&details)));
+        }
+        sections.extend((!report.coverage.complete).then(|| explain::caveats(&report)));
+        sections
+    })
 }
 
-fn in_saved_reports(cli: &Cli, targets: &[Target]) -> Sections {
-    let reports = saved::load(&cli.from)?;
-    let mut found_all = true;
-    let mut sections = Vec::new();
-    for &target in targets {
-        let before = sections.len();
-        sections.extend(reports.iter().filter_map(|report| {
-            let text = explain::render(report, target, &ProcessDetails::new())?;
-            Some(format!("On {} at {}:\n{text}{}", report.host, report.generated_at, explain::caveats(report)))
-        }));
-        if sections.len() == before {
-            found_all = false;
-            sections.push(format!("{target} is not part of any YARN container in the saved reports.\n"));
+fn not_here(target: Target, exists: bool, report: &Report) -> String {
+    match (target, report.coverage.complete) {
+        (Target::Process(pid), true) if exists => format!("Pid {pid} is not part of any YARN container."),
+        (Target::Process(pid), true) => {
+            format!("There is no process with pid {pid}, so it is not part of any YARN container.")
         }
+        (_, true) => format!("{target} has no processes on this host."),
+        (_, false) => format!("No YARN container was found for {target}, but the scan was incomplete."),
     }
-    Ok((sections, found_all))
+}
+
+fn in_saved_reports(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
+    let reports = saved::load(&cli.from)?;
+    let incomplete: Vec<&Report> = reports.iter().filter(|report| !report.coverage.complete).collect();
+    let explain = |subject| {
+        let question = question(subject, |_| None);
+        let answers: Vec<Answer> = reports.iter().filter_map(|report| Answer::find(report, question.target)).collect();
+        match (answers.is_empty(), incomplete.is_empty()) {
+            (false, _) => question.answered(answers),
+            (true, true) => {
+                question.unanswered(|it| format!("{it} is not part of any YARN container in the saved reports."))
+            }
+            (true, false) => question.unanswered(|it| format!("{it} was not found, but it may have been missed.")),
+        }
+    };
+    let explanations: Vec<Explanation> = arguments.targets.iter().map(explain).collect();
+    conclude(arguments, &explanations, &incomplete, || {
+        let mut sections: Vec<String> = explanations.iter().flat_map(across_hosts).collect();
+        match incomplete[..] {
+            [] => {}
+            [report] => {
+                sections.push(format!("The scan of {} was incomplete.\n{}", report.host, explain::caveats(report)))
+            }
+            _ => sections
+                .push(format!("The scans of {} were incomplete.\n", human::list(incomplete.iter().map(|it| &it.host)))),
+        }
+        sections
+    })
+}
+
+/// On several hosts it starts with the list of them, and only those with trouble are shown in full.
+fn across_hosts(explanation: &Explanation) -> Vec<String> {
+    let mut sections = Vec::from_iter(explanation.note.iter().map(|note| format!("{note}\n")));
+    let is_on_several = explanation.hosts.len() > 1;
+    if is_on_several {
+        let list: String = explanation.hosts.iter().map(|answer| format!("  {}\n", answer.summary())).collect();
+        sections.push(format!("{} is in {} reports:\n{list}", explanation.target, explanation.hosts.len()));
+    }
+    for answer in explanation.hosts.iter().filter(|answer| !is_on_several || answer.is_troubled()) {
+        let text = answer.render(&ProcessDetails::new());
+        sections.push(format!("On {} at {}:\n{text}", answer.host, answer.generated_at));
+    }
+    sections
+}
+
+/// `runs_task` finds the container that runs a task attempt.
+fn question(subject: &Subject, runs_task: impl Fn(&TaskAttempt) -> Option<Target>) -> Question {
+    let (target, note) = match subject {
+        Subject::Target(target) => (*target, None),
+        Subject::Task(task) => match runs_task(task) {
+            Some(container) => (container, Some(format!("{subject} runs in {container}."))),
+            None => {
+                let note =
+                    format!("Nothing shows which container runs {subject}, so this is about its whole application.");
+                (Target::Application(task.application), Some(note))
+            }
+        },
+    };
+    Question { asked: subject.to_string(), target, note }
+}
+
+impl Question {
+    fn answered(self, hosts: Vec<Answer>) -> Explanation {
+        Explanation { target: self.asked, found: true, note: self.note, hosts }
+    }
+
+    fn unanswered(self, why: impl FnOnce(Target) -> String) -> Explanation<'static> {
+        Explanation { target: self.asked, found: false, note: Some(why(self.target)), hosts: Vec::new() }
+    }
+}
+
+/// `scans` holds at least the reports that are incomplete.
+fn conclude(
+    arguments: &ExplainArgs,
+    targets: &[Explanation],
+    scans: &[&Report],
+    sections: impl FnOnce() -> Vec<String>,
+) -> Outcome {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        /// Every scan saw everything, so what was not found is not there.
+        complete: bool,
+        targets: &'a [Explanation<'a>],
+    }
+    let complete = scans.iter().all(|report| report.coverage.complete);
+    let output =
+        if arguments.json { console::json(&Document { complete, targets }, true)? } else { sections().join("\n") };
+    console::print(&output)?;
+    Ok(Exit::success_if(targets.iter().all(|explanation| explanation.found)))
 }

@@ -2,30 +2,28 @@
 
 use std::time::Duration;
 
-use super::plan::{Entry, Outcome, Plan, Victim};
-use crate::text::human;
+use super::plan::{Outcome, Plan, Victim};
+use crate::assessment::{Container, Report};
+use crate::render::findings;
+use crate::text::{Text, human};
 
-/// Every pid that would be signalled, and how.
-pub fn preview(plan: &Plan, grace: Duration) -> Vec<String> {
+/// Every pid that would be signalled, and what `report` says that ending it would stop.
+pub fn preview(plan: &Plan, report: &Report, grace: Duration) -> Vec<String> {
     let mut lines: Vec<String> = plan.refusals.iter().map(|refusal| format!("Refused: {refusal}")).collect();
     for entry in &plan.containers {
-        lines.push(heading(entry));
+        let container = entry.find_in(report);
+        let age = entry.since.map(|since| format!(" for {}", human::age(since, report.generated_at)));
+        lines.push(format!("{}: {}{}", entry.id, entry.status, age.unwrap_or_default()));
         lines.extend(entry.warnings.iter().map(|warning| format!("  ! {warning}")));
-        lines.extend(entry.processes.iter().map(|victim| {
-            let how = if entry.groups.binary_search(&victim.pgid).is_ok() {
-                format!("with group {}", victim.pgid)
-            } else {
-                "on its own".to_owned()
-            };
-            process_line(victim, &how)
-        }));
+        lines.extend(container.into_iter().flat_map(|it| about(it, report)).map(|line| format!("  {line}")));
+        lines.extend(entry.processes.iter().map(process_line));
     }
     lines.extend(plan.notes.iter().map(ToString::to_string));
     lines.push(match plan.containers.len() {
         0 if plan.refusals.is_empty() => "There is nothing to end.".to_owned(),
         0 => "Nothing was signalled.".to_owned(),
         count => format!(
-            "{} in {}: TERM, then KILL after {}.",
+            "{} in {} will get TERM. Whatever is left after {} gets KILL.",
             human::count(plan.victims().count(), "process"),
             human::count(count, "container"),
             human::seconds(grace)
@@ -34,22 +32,37 @@ pub fn preview(plan: &Plan, grace: Duration) -> Vec<String> {
     lines
 }
 
+pub fn waiting_note(window: Duration) -> Text {
+    format!("An orphan is undated, so the kill first waits out YARN's kill window of {}.", human::seconds(window))
+        .into()
+}
+
+/// What someone weighs before they say yes.
+fn about(container: &Container, report: &Report) -> Vec<String> {
+    let mut lines = vec![findings::job(container), findings::memory(container)];
+    lines.extend(container.confirmed.then(|| findings::CONFIRMED.to_owned()));
+    lines.extend(findings::killed_by(container, report.generated_at));
+    lines.extend(findings::holds_or_why_not(container));
+    lines.extend(findings::deleted_logs(container));
+    lines
+}
+
 /// What became of every pid. `already_said` is how many of the notes the preview showed.
 pub fn outcome(plan: &Plan, already_said: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for entry in &plan.containers {
-        lines.push(heading(entry));
+        lines.push(entry.id.to_string());
         lines.extend(entry.withheld.iter().map(|why| format!("  Not signalled: {why}.")));
         for victim in &entry.processes {
             let what = match victim.outcome {
                 Outcome::Planned | Outcome::NotSignalled => "NOT SIGNALLED",
-                Outcome::AlreadyGone => "already gone",
-                Outcome::Terminated => "terminated: ended on TERM",
-                Outcome::Killed => "killed: needed KILL",
-                Outcome::Survived => "SURVIVED",
+                Outcome::AlreadyGone => "had already exited",
+                Outcome::Terminated => "exited after TERM",
+                Outcome::Killed => "outlasted TERM and needed KILL",
+                Outcome::Survived => "STILL ALIVE",
             };
-            lines.push(process_line(victim, what));
-            lines.extend(victim.note.iter().map(|note| format!("          {note}")));
+            lines.push(format!("{}: {what}", process_line(victim)));
+            lines.extend(victim.note.iter().map(|note| format!("    {note}")));
         }
         lines.extend(
             entry
@@ -72,12 +85,6 @@ pub fn outcome(plan: &Plan, already_said: usize) -> Vec<String> {
     lines
 }
 
-fn heading(entry: &Entry) -> String {
-    let reason = entry.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let user = entry.user.as_ref().map(|user| format!(", {user}")).unwrap_or_default();
-    format!("{}: {}{reason}{user}, {}", entry.id, entry.status, human::bytes(entry.rss_bytes))
-}
-
-fn process_line(victim: &Victim, remark: &str) -> String {
-    format!("  {:>7} {:<7} {}: {remark}", victim.pid, victim.role, victim.command)
+fn process_line(victim: &Victim) -> String {
+    format!("  pid {:<7} {:<7} {}", victim.pid, victim.role, victim.command)
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,12 @@ pub struct Dump {
     /// Where its shutdown hook is blocked, if it is in one.
     pub blocked_at: Option<Text>,
     pub error: Option<Text>,
+    /// The dump itself, for the UI.
+    #[serde(skip)]
+    pub lines: Vec<Text>,
+    /// The index of the line that begins the thread of its shutdown hook.
+    #[serde(skip)]
+    pub hook_line: Option<usize>,
 }
 
 impl Dump {
@@ -72,8 +79,10 @@ pub fn take(proc: &Arc<ProcDir>, jvms: &[(ContainerId, Identity)], folder: &Path
             Ok((path, text)) => Dump {
                 pid: jvm.pid,
                 file: Some((*path.to_string_lossy()).into()),
-                blocked_at: blocked_at(&text),
+                blocked_at: hook(&text).and_then(|hook| blocked_at(&text[hook])),
                 error: None,
+                lines: text.lines().map(|line| line.replace('\t', "  ").into()).collect(),
+                hook_line: hook(&text).map(|hook| text[..hook.start].matches('\n').count()),
             },
             Err(error) => Dump { pid: jvm.pid, error: Some(error.to_string().into()), ..Dump::default() },
         }
@@ -162,18 +171,20 @@ fn save(dump: &str, id: ContainerId, pid: Pid, folder: &Path) -> io::Result<Path
     Ok(file.keep()?.1)
 }
 
-/// The innermost frame of the hook that is not the JDK's own, and the call that it is waiting in.
-fn blocked_at(dump: &str) -> Option<Text> {
+/// Where the dump has the thread that runs a shutdown hook.
+fn hook(dump: &str) -> Option<Range<usize>> {
     dump.find("ApplicationShutdownHooks.runHooks")?;
-    let threads: Vec<&str> = dump.split("\n\"").skip(1).filter(|thread| thread.contains("\tat ")).collect();
+    let starts: Vec<usize> = dump.match_indices("\n\"").map(|(at, _)| at + 1).chain([dump.len()]).collect();
+    let threads = || starts.windows(2).map(|pair| pair[0]..pair[1]).filter(|it| dump[it.clone()].contains("\tat "));
+    let head = |thread: &Range<usize>| dump[thread.clone()].lines().next().unwrap_or_default();
     // Hadoop runs its hooks on a thread of its own. A plain hook is usually an unnamed thread that is no daemon.
-    let is_plain_hook = |thread: &&&str| {
-        thread.starts_with("Thread-") && !thread.lines().next().is_some_and(|head| head.contains(" daemon "))
-    };
-    let hook = threads
-        .iter()
-        .find(|thread| thread.starts_with("shutdown-hook-"))
-        .or_else(|| threads.iter().find(is_plain_hook))?;
+    let is_plain_hook =
+        |thread: &Range<usize>| head(thread).starts_with("\"Thread-") && !head(thread).contains(" daemon ");
+    threads().find(|thread| head(thread).starts_with("\"shutdown-hook-")).or_else(|| threads().find(is_plain_hook))
+}
+
+/// The innermost frame of the hook that is not the JDK's own, and the call that it is waiting in.
+fn blocked_at(hook: &str) -> Option<Text> {
     let mut frames = hook.lines().filter_map(|line| line.strip_prefix("\tat "));
     let top = frames.next()?;
     let is_own = |frame: &&str| !["java.", "jdk.", "sun."].iter().any(|package| frame.starts_with(package));

@@ -1,14 +1,10 @@
-//! The sentences that the UI, `explain` and the text report have in common.
-
-use jiff::Timestamp;
+//! The sentences about a host, its daemons and single processes, which the UI, `explain` and the text report share.
 
 use crate::assessment::{
-    Container, Control, EvidenceCode, Localizer, NodeManager, NodeManagerState, Process, Report, Role, Sign, Status,
+    Container, Control, Localizer, NodeManager, NodeManagerState, Process, Report, Role, Sign, Status,
 };
 use crate::facts::ProcessDetail;
 use crate::text::human;
-
-pub const STUCK: &str = "It is stuck in shutdown, or still shutting down: its shutdown hooks are running.";
 
 pub fn node_managers(report: &Report) -> String {
     let one = |manager: &NodeManager| match manager.state {
@@ -66,36 +62,14 @@ pub fn emptiness(report: &Report) -> Option<&'static str> {
     })
 }
 
-/// The id, and the reason by the name that the docs explain it under.
-pub fn title(container: &Container) -> String {
-    container.reason.map_or_else(|| container.id.to_string(), |reason| format!("{} ({reason})", container.id))
-}
-
-pub fn verdict(container: &Container, now: Timestamp) -> String {
-    let mut status = container.status.to_string();
-    status[..1].make_ascii_uppercase();
-    let duration = container.since.map(|since| format!(" for {}", human::age(since, now))).unwrap_or_default();
-    format!("{status}{duration}. {}", container.verdict)
-}
-
-/// Whose it is and what it runs.
-pub fn ownership(container: &Container) -> String {
-    let role = (container.application_master == Some(true)).then_some("master");
-    let what = [container.framework.as_deref(), role].into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let user = container.user.as_deref().unwrap_or("unknown");
-    let run_as =
-        container.main_process().and_then(|process| process.run_as.as_deref()).filter(|&account| account != user);
-    let user = run_as.map_or_else(|| format!("user {user}"), |account| format!("user {user} (as {account})"));
-    [user, what, container.application_id.to_string()]
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-pub fn ports<'a>(details: impl Iterator<Item = &'a ProcessDetail>) -> Option<String> {
-    let ports: std::collections::BTreeSet<u16> = details.flat_map(|detail| &detail.ports).copied().collect();
-    (!ports.is_empty()).then(|| human::list(ports))
+/// What is unusual about one process. Its row, its details and `explain` all show this.
+pub fn process_remark(process: &Process) -> Option<String> {
+    let remark = match (process.sign, &*process.state) {
+        (Sign::Weak, _) => "it only resembles a member",
+        (_, "T") => "it is stopped by a signal",
+        _ => return None,
+    };
+    Some(remark.to_owned())
 }
 
 /// The question behind the incident: what happens if I kill this pid?
@@ -105,9 +79,7 @@ pub fn if_killed(container: &Container, process: &Process) -> String {
     let leads = container.session_id == Some(process.pid);
     match process.role {
         _ if process.sign == Sign::Weak => {
-            "It only resembles a member of this container. YARN would not notice if you killed it; find out \
-             whose it is first."
-                .to_owned()
+            "YARN would not notice if you killed it; find out whose it is first.".to_owned()
         }
         _ if container.status == Status::Stopping => "YARN appears to be ending it already.".to_owned(),
         _ if container.status == Status::Orphaned && container.yarn_control == Control::Lost => {
@@ -134,12 +106,6 @@ pub fn if_killed(container: &Container, process: &Process) -> String {
     }
 }
 
-pub fn needs_stuck_note(container: &Container, mut details: impl Iterator<Item = bool>) -> bool {
-    !container.shows(EvidenceCode::StuckInShutdown)
-        && !container.shows(EvidenceCode::InShutdown)
-        && details.any(|stuck| stuck)
-}
-
 pub fn node_manager(manager: &NodeManager, report: &Report, detail: Option<&ProcessDetail>) -> Vec<String> {
     let containers = report.containers.iter().filter(|container| container.node_manager_pid == Some(manager.pid));
     let count =
@@ -152,7 +118,8 @@ pub fn node_manager(manager: &NodeManager, report: &Report, detail: Option<&Proc
     ];
     lines.extend(manager.config_file.iter().map(|file| format!("Configuration: {file}")));
     lines.extend((!manager.local_dirs.is_empty()).then(|| format!("Local dirs: {}", human::list(&manager.local_dirs))));
-    lines.extend(ports(detail.into_iter()).map(|ports| format!("Listens on: {ports}")));
+    let ports = detail.map(|detail| &detail.ports).filter(|ports| !ports.is_empty());
+    lines.extend(ports.map(|ports| format!("Listens on: {}", human::list(ports))));
     lines.extend(detail.map(|detail| format!("Command: {}", detail.command_line)));
     lines
 }

@@ -1,10 +1,14 @@
 //! An assessment in each of its forms: text, a tree, an explanation, Nagios, Prometheus, and a saved file.
 
+pub mod balance;
+pub mod cells;
 pub mod describe;
 pub mod explain;
+pub mod findings;
 pub mod nagios;
 pub mod output;
 pub mod prometheus;
+pub mod remains;
 pub mod saved;
 pub mod text;
 pub mod tree;

@@ -2,14 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::assessment::{Container, EvidenceCode, NodeManagerState, Report, Role, Sign, Status, Usage};
-use crate::ids::Pid;
+use super::describe;
+use crate::assessment::{Container, EvidenceCode, Report, Role, Sign};
 
 /// Deeper levels are drawn at this one, so that a long chain still leaves room for names.
 const DEEPEST: usize = 8;
+const FEWEST_WORKERS: usize = 3;
 
 /// The numbers are indexes into the report's lists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     NodeManager(usize),
     Localizer(usize),
@@ -23,6 +24,19 @@ pub enum Node {
         container: usize,
         role: Role,
     },
+    /// Sibling processes with one command, such as PySpark's workers, folded into one row.
+    Workers {
+        container: usize,
+        first: usize,
+        count: usize,
+    },
+    Ghost(usize),
+    /// The row that heads the strays.
+    Strays,
+    Stray(usize),
+    /// The row that heads the leftovers.
+    Leftovers,
+    Leftover(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -34,105 +48,59 @@ pub struct Row {
     pub open: Option<bool>,
 }
 
-/// What a row shows.
-pub struct Cells {
-    pub state: String,
-    /// The status that colours `state`.
-    pub tone: Status,
-    pub name: String,
-    pub pid: Option<Pid>,
-    pub usage: Option<Usage>,
-}
-
 impl Node {
+    /// The container that it is, or is part of.
     pub fn container(self) -> Option<usize> {
         match self {
-            Node::Container(container) | Node::Process { container, .. } | Node::Gone { container, .. } => {
-                Some(container)
-            }
-            Node::NodeManager(_) | Node::Localizer(_) => None,
+            Node::Container(container)
+            | Node::Process { container, .. }
+            | Node::Workers { container, .. }
+            | Node::Gone { container, .. } => Some(container),
+            _ => None,
         }
     }
 
-    pub fn cells(self, report: &Report) -> Cells {
-        let cells = |state: &str, tone, name: &str, pid, usage| Cells {
-            state: state.to_owned(),
-            tone,
-            name: name.to_owned(),
-            pid,
-            usage,
-        };
+    /// Whether an operator should look at it.
+    pub fn is_problem(self, report: &Report) -> bool {
         match self {
-            Node::NodeManager(index) => {
-                let manager = &report.node_managers[index];
-                let state = if manager.state == NodeManagerState::Running { "" } else { "TROUBLE" };
-                cells(state, Status::Degraded, "NodeManager", Some(manager.pid), Some(manager.usage))
-            }
-            Node::Localizer(index) => {
-                let localizer = &report.localizers[index];
-                let state = if localizer.outlived == Some(true) { "OUTLIVED" } else { "" };
-                cells(state, Status::Degraded, "ContainerLocalizer", Some(localizer.pid), Some(localizer.usage))
-            }
-            Node::Container(index) => {
-                let container = &report.containers[index];
-                let mut state = container.status.to_string();
-                if container.status.needs_attention() {
-                    state.make_ascii_uppercase();
-                }
-                let id = container.id.to_string();
-                let master = if container.application_master == Some(true) { " AM" } else { "" };
-                cells(
-                    &state,
-                    container.status,
-                    &format!("{}{master}", id.trim_start_matches("container_")),
-                    None,
-                    Some(container.usage),
-                )
-            }
-            Node::Process { container, process } => {
-                let process = &report.containers[container].processes[process];
-                let (state, tone) = match (process.sign, &*process.state) {
-                    (Sign::Weak, _) => (" weak", Status::Unknown),
-                    (_, "T") => (" stopped", Status::Degraded),
-                    _ => ("", Status::Running),
-                };
-                let name = match process.role {
-                    Role::Wrapper => "wrapper".to_owned(),
-                    Role::Session => format!("session ({})", process.command),
-                    Role::Jvm | Role::Child => process.command.to_string(),
-                };
-                cells(state, tone, &name, Some(process.pid), Some(process.usage))
-            }
-            Node::Gone { container, role } => {
-                let container = &report.containers[container];
-                cells(
-                    " gone",
-                    container.status,
-                    &role.to_string(),
-                    container.session_id.filter(|_| role == Role::Session),
-                    None,
-                )
-            }
+            Node::Container(index) => report.containers[index].status.needs_attention(),
+            Node::Localizer(index) => report.localizers[index].outlived == Some(true),
+            Node::Ghost(_) | Node::Stray(_) | Node::Leftover(_) => true,
+            _ => false,
         }
+    }
+
+    fn parent(self, report: &Report) -> Option<Node> {
+        let manager = match self {
+            Node::Stray(_) => return Some(Node::Strays),
+            Node::Leftover(_) => return Some(Node::Leftovers),
+            _ if self.is_problem(report) => return None,
+            Node::Container(index) => report.containers[index].node_manager_pid,
+            Node::Localizer(index) => report.localizers[index].node_manager_pid,
+            _ => return None,
+        };
+        report.node_managers.iter().position(|it| Some(it.pid) == manager).map(Node::NodeManager)
     }
 }
 
-/// Problems come first, each on its own; the rest hang from their NodeManager. `containers` are indexes, in order.
-pub fn rows(report: &Report, containers: &[usize], localizers: &[usize], is_open: impl Fn(Node) -> bool) -> Vec<Row> {
-    let manager_at = |pid: Option<Pid>| report.node_managers.iter().position(|manager| Some(manager.pid) == pid);
-    let mut below_managers = vec![Vec::new(); report.node_managers.len()];
+/// All that `rows` can be asked to show of a report.
+pub fn items(report: &Report) -> impl Iterator<Item = Node> {
+    let each = |count, node: fn(usize) -> Node| (0..count).map(node);
+    each(report.containers.len(), Node::Container)
+        .chain(each(report.localizers.len(), Node::Localizer))
+        .chain(each(report.ghosts.len(), Node::Ghost))
+        .chain(each(report.strays.len(), Node::Stray))
+        .chain(each(report.leftovers.len(), Node::Leftover))
+}
+
+/// Problems come first, each on its own, then strays and leftovers; the rest hang from their NodeManager.
+pub fn rows(report: &Report, items: impl IntoIterator<Item = Node>, is_open: impl Fn(Node) -> bool) -> Vec<Row> {
+    let mut below: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
     let mut top = Vec::new();
-    let containers = containers.iter().map(|&index| {
-        let container = &report.containers[index];
-        (Node::Container(index), container.node_manager_pid.filter(|_| !container.status.needs_attention()))
-    });
-    let localizers = localizers.iter().map(|&index| {
-        let localizer = &report.localizers[index];
-        (Node::Localizer(index), localizer.node_manager_pid.filter(|_| localizer.outlived != Some(true)))
-    });
-    for (node, manager) in containers.chain(localizers) {
-        manager_at(manager).map_or(&mut top, |manager| &mut below_managers[manager]).push(node);
+    for node in items {
+        node.parent(report).map_or(&mut top, |parent| below.entry(parent).or_default()).push(node);
     }
+    top.extend([Node::Strays, Node::Leftovers].into_iter().filter(|group| below.contains_key(group)));
     top.extend((0..report.node_managers.len()).map(Node::NodeManager));
 
     let mut rows = Vec::new();
@@ -141,16 +109,18 @@ pub fn rows(report: &Report, containers: &[usize], localizers: &[usize], is_open
     let mut pending: Vec<(Node, String, String)> =
         top.into_iter().rev().map(|node| (node, String::new(), String::new())).collect();
     while let Some((node, guide, mut trunk)) = pending.pop() {
-        let open = matches!(node, Node::NodeManager(_) | Node::Container(_)).then(|| is_open(node));
+        let can_fold = matches!(node, Node::Container(_) | Node::Workers { .. }) || below.contains_key(&node);
+        let open = can_fold.then(|| is_open(node));
         rows.push(Row { node, guide, open });
-        let children = match node {
-            _ if open == Some(false) => continue,
-            Node::NodeManager(index) => std::mem::take(&mut below_managers[index]),
-            Node::Container(index) => {
-                chain = Chain::of(index, &report.containers[index]);
-                chain.take_children(node)
-            }
-            _ => chain.take_children(node),
+        if open == Some(false) {
+            continue;
+        }
+        if let Node::Container(index) = node {
+            chain = Chain::of(index, &report.containers[index]);
+        }
+        let children = match node.container() {
+            Some(index) => chain.take_children(node, &report.containers[index], &is_open),
+            None => below.remove(&node).unwrap_or_default(),
         };
         if trunk.chars().count() > 2 * DEEPEST {
             trunk = trunk.chars().take(2 * DEEPEST).collect();
@@ -208,13 +178,34 @@ impl Chain {
         chain
     }
 
-    fn take_children(&mut self, node: Node) -> Vec<Node> {
+    /// A run of like workers is one row, unless `is_open` unfolds it.
+    fn take_children(&mut self, node: Node, container: &Container, is_open: impl Fn(Node) -> bool) -> Vec<Node> {
         let slot = match node {
             Node::Container(_) => Slot::Top,
             Node::Process { process, .. } => Slot::Process(process),
             Node::Gone { role, .. } => Slot::Gone(role),
-            Node::NodeManager(_) | Node::Localizer(_) => return Vec::new(),
+            _ => return Vec::new(),
         };
-        self.0.remove(&slot).unwrap_or_default()
+        let children = self.0.remove(&slot).unwrap_or_default();
+        let plain_leaf = |node: &Node| {
+            let Node::Process { process: at, .. } = *node else { return None };
+            let process = &container.processes[at];
+            let is_plain = !self.0.contains_key(&Slot::Process(at)) && describe::process_remark(process).is_none();
+            is_plain.then_some(&process.command)
+        };
+        let mut shown = Vec::new();
+        for run in children.chunk_by(|a, b| plain_leaf(a).is_some() && plain_leaf(a) == plain_leaf(b)) {
+            let workers = match run[0] {
+                Node::Process { container, process } if run.len() >= FEWEST_WORKERS => {
+                    Some(Node::Workers { container, first: process, count: run.len() })
+                }
+                _ => None,
+            };
+            match workers {
+                Some(workers) if !is_open(workers) => shown.push(workers),
+                _ => shown.extend(run),
+            }
+        }
+        shown
     }
 }

@@ -24,6 +24,24 @@ pub fn age(then: Timestamp, now: Timestamp) -> String {
     }
 }
 
+/// The time of day, with the date unless that is the same as `now`'s.
+pub fn moment(time: Timestamp, now: Timestamp) -> String {
+    let day = |time: Timestamp| time.as_second().div_euclid(86_400);
+    time.strftime(if day(time) == day(now) { "%H:%M:%S UTC" } else { "%Y-%m-%d %H:%M:%S UTC" }).to_string()
+}
+
+pub fn capitalized(mut text: String) -> String {
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    text
+}
+
+/// A phrase as a sentence of its own.
+pub fn sentence(phrase: &str) -> String {
+    capitalized(format!("{}.", phrase.trim_end_matches('.')))
+}
+
 pub fn seconds(duration: Duration) -> String {
     format!("{} s", duration.as_millis() as f64 / 1000.0)
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::assessment::{Container, Footprint, LaunchKey, Memory, OtherProcess, Report};
-use crate::collect::memory;
+use crate::collect::memory::{self, HostMemory};
 use crate::collect::proc_dir::{ProcDir, Task};
 use crate::collect::timed_reader::{Job, Resource, TimedReader};
 use crate::facts;
@@ -36,6 +36,14 @@ struct Budget {
 
 const FOR_A_SCAN: Budget = Budget { containers: 10, descriptors: 2_000, socket_lines: 5_000 };
 const ON_REQUEST: Budget = Budget { containers: usize::MAX, descriptors: 200_000, socket_lines: 200_000 };
+
+/// How much of a footprint is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Depth {
+    Holds,
+    /// Also its swap and its shared pages.
+    Full,
+}
 
 pub struct Impact {
     proc: Arc<ProcDir>,
@@ -70,7 +78,7 @@ impl Impact {
     pub fn add_to(&mut self, report: &mut Report, processes: &[facts::Process], time_left: Duration) {
         self.timed.restart(TIME_LIMIT.min(time_left));
         let host = memory::of_host(&self.proc);
-        let has_swapped = host.is_none_or(|host| host.swap_used_bytes > 0);
+        let has_swapped = has_swapped(host);
         if let Some(host) = host {
             let largest_others = self.largest_others(report, processes);
             report.memory = Some(Memory {
@@ -90,11 +98,34 @@ impl Impact {
     }
 
     /// Looks at containers that a person has asked about, in trouble or not.
-    pub fn inspect(&mut self, containers: &[&Container], timeout: Duration) -> FxHashMap<LaunchKey, Footprint> {
+    pub fn inspect(
+        &mut self,
+        containers: &[&Container],
+        depth: Depth,
+        timeout: Duration,
+    ) -> FxHashMap<LaunchKey, Footprint> {
         self.timed.restart(timeout);
-        let has_swapped = memory::of_host(&self.proc).is_none_or(|host| host.swap_used_bytes > 0);
-        let footprints = self.measure(containers, has_swapped, ON_REQUEST);
+        let footprints = match depth {
+            Depth::Full => self.measure(containers, has_swapped(memory::of_host(&self.proc)), ON_REQUEST),
+            Depth::Holds => {
+                let holds = holds::read(self, containers, ON_REQUEST);
+                holds.into_iter().map(|holds| Footprint { holds, ..Footprint::default() }).collect()
+            }
+        };
         containers.iter().zip(footprints).filter_map(|(it, footprint)| Some((it.launch_key()?, footprint))).collect()
+    }
+
+    /// The first container with a process that was given `argument`, as a MapReduce task is given its attempt's id.
+    pub fn first_with_argument<'a>(&self, containers: &[&'a Container], argument: &str) -> Option<&'a Container> {
+        let members = |&container: &&'a Container| {
+            container.counted_processes().filter_map(move |process| Some((container, process.identity()?)))
+        };
+        let (owners, processes): (Vec<_>, Vec<_>) = containers.iter().flat_map(members).unzip();
+        let requests = processes.into_iter().map(|process| (process, argument.to_owned()));
+        let found = self.read_each(requests, |proc, task, argument, buffer| {
+            proc.with_arguments(task, buffer, |arguments| arguments.contains(&argument.as_str())).ok()
+        });
+        owners.into_iter().zip(found).find(|&(_, found)| found == Some(true)).map(|(container, _)| container)
     }
 
     fn refresh_footprints(&mut self, report: &Report, has_swapped: bool) {
@@ -165,4 +196,9 @@ impl Impact {
         });
         results.into_iter().map(Option::flatten).collect()
     }
+}
+
+/// If it has not, no process has any swap to read.
+fn has_swapped(host: Option<HostMemory>) -> bool {
+    host.is_none_or(|host| host.swap_used_bytes > 0)
 }

@@ -10,7 +10,9 @@ use crate::collect::memory::{self, Shared};
 use crate::ids::Identity;
 
 /// Measuring stalls a process for about 20 ms for each GiB, so a larger one is left alone.
-const LARGEST_MEASURED_BYTES: u64 = 32 << 30;
+const LARGEST_IN_TROUBLE: u64 = 32 << 30;
+/// A healthy job must not notice that someone has looked at it.
+const LARGEST_HEALTHY: u64 = 1 << 30;
 /// After this long, no further process is measured.
 const MEASURING_TIME: Duration = Duration::from_secs(1);
 
@@ -25,12 +27,12 @@ pub fn read(impact: &Impact, containers: &[&Container], has_swapped: bool) -> Ve
     };
     let swap_of = |process: &Process| *swapped.get(&process.identity()?)?;
 
-    let forks: Vec<Identity> = containers
-        .iter()
-        .flat_map(|container| container.possible_forks(|process| swap_of(process).unwrap_or(0)))
-        .filter(|process| process.usage.rss_bytes <= LARGEST_MEASURED_BYTES)
-        .filter_map(Process::identity)
-        .collect();
+    let mut forks: Vec<Identity> = Vec::new();
+    for container in containers {
+        let largest = if container.status.needs_attention() { LARGEST_IN_TROUBLE } else { LARGEST_HEALTHY };
+        let possible = container.possible_forks(|process| swap_of(process).unwrap_or(0)).into_iter();
+        forks.extend(possible.filter(|process| process.usage.rss_bytes <= largest).filter_map(Process::identity));
+    }
     let until = Instant::now() + MEASURING_TIME;
     let measured = impact.read_each(forks.iter().map(|&identity| (identity, ())), move |proc, task, (), _| {
         if Instant::now() < until { memory::shared(proc, task) } else { None }

@@ -3,16 +3,22 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyEvent;
+use jiff::Timestamp;
 use ratatui::layout::Size;
+use rustc_hash::FxHashMap;
 
+use super::inspections::Inspections;
 use super::outline::Outline;
 use super::powers::Powers;
 use super::theme::Theme;
-use crate::assessment::{LaunchKey, Report};
+use crate::assessment::{Container, Footprint, LaunchKey, Report};
 use crate::facts::ProcessDetails;
-use crate::ids::{ContainerId, Identity};
+use crate::ids::{ContainerId, Identity, Pid};
 use crate::kill::Phase;
 use crate::kill::plan::Plan;
+use crate::kill::thread_dump::Dump;
+use crate::render::cells::Cells;
+use crate::scan::impact::Depth;
 
 /// What has to be typed to end a container that is not orphaned.
 pub const FORCE_WORD: &str = "force";
@@ -34,9 +40,10 @@ pub enum Message {
         subjects: Vec<Identity>,
         details: ProcessDetails,
     },
+    Inspected(FxHashMap<LaunchKey, Footprint>),
     Killing(Phase),
     Killed(Result<Plan, String>),
-    Dumped(Vec<String>),
+    Dumped(Dump),
 }
 
 #[derive(Debug, PartialEq)]
@@ -50,33 +57,41 @@ pub enum Effect {
 #[derive(Debug, PartialEq)]
 pub enum Work {
     LookAt(Vec<Identity>),
-    Kill { plan: Plan, grace: Duration },
+    Inspect(Vec<Container>, Depth),
+    Kill { plan: Plan, grace: Duration, not_before: Instant },
     SkipGrace,
     Interrupt,
-    DumpThreads(Vec<(ContainerId, Identity)>),
+    DumpThreads(ContainerId, Identity),
 }
 
 pub(super) enum Mode {
     Browse,
     Filter,
-    /// The plan does not change while it is shown.
-    Confirm {
-        plan: Plan,
-        grace: Duration,
-        typed: String,
-    },
+    Confirm(Preview),
     Help,
     Details,
-    Result {
-        title: &'static str,
-        lines: Vec<String>,
-    },
+    Memory,
+    Result { title: &'static str, lines: Vec<String> },
+    Dump(Dump),
+}
+
+/// A kill that waits for an answer. Neither the plan nor its words change while it is shown.
+pub(super) struct Preview {
+    pub plan: Plan,
+    pub lines: Vec<String>,
+    pub grace: Duration,
+    /// The earliest time for its first signal.
+    pub not_before: Instant,
+    pub typed: String,
 }
 
 pub(super) struct RunningKill {
-    pub phase: Phase,
+    /// `None` until it has begun.
+    pub phase: Option<Phase>,
+    pub not_before: Instant,
     pub processes: usize,
     pub notes_shown: usize,
+    pub asks_to_quit: bool,
     pub then_quit: bool,
 }
 
@@ -85,9 +100,13 @@ pub struct App {
     pub(super) theme: Theme,
     pub(super) size: Size,
     pub(super) now: Instant,
+    /// What the ages of saved reports are counted to.
+    pub(super) opened_at: Timestamp,
     pub(super) outline: Outline,
     pub(super) marks: Vec<LaunchKey>,
     pub(super) mode: Mode,
+    /// A frame has been drawn since the mode or the size last changed.
+    pub(super) mode_was_drawn: bool,
     /// How far the page or dialog is scrolled.
     pub(super) scroll: usize,
     pub(super) paused: bool,
@@ -96,6 +115,7 @@ pub struct App {
     pub(super) scan_error: Option<String>,
     pub(super) subjects: Vec<Identity>,
     pub(super) details: ProcessDetails,
+    pub(super) inspections: Inspections,
     pub(super) kill: Option<RunningKill>,
     /// Shown in the footer until the next key.
     pub(super) notice: Option<String>,
@@ -112,15 +132,18 @@ impl App {
             theme,
             size: Size::default(),
             now: Instant::now(),
+            opened_at: Timestamp::now(),
             outline: Outline::default(),
             marks: Vec::new(),
             mode: Mode::Browse,
+            mode_was_drawn: false,
             scroll: 0,
             paused: false,
             held: None,
             scan_error: None,
             subjects: Vec::new(),
             details: ProcessDetails::new(),
+            inspections: Inspections::default(),
             kill: None,
             notice: None,
             journal: Vec::new(),
@@ -128,10 +151,42 @@ impl App {
         }
     }
 
-    pub fn of_saved(reports: Vec<Report>, theme: Theme) -> App {
-        let mut app = App::new(Powers::Saved, theme);
+    pub fn of_saved(mut reports: Vec<Report>, theme: Theme, now: Timestamp) -> App {
+        let mut app = App { opened_at: now, ..App::new(Powers::Saved, theme) };
+        reports.sort_by_cached_key(Report::rank);
         app.outline.show(reports);
         app
+    }
+
+    /// Call after each frame. A kill cannot be confirmed before its preview has been drawn.
+    pub fn note_drawn(&mut self) {
+        self.mode_was_drawn = true;
+    }
+
+    pub(super) fn show(&mut self, mut report: Report) {
+        self.marks.retain(|&mark| report.containers.iter().any(|container| container.launch_key() == Some(mark)));
+        self.scan_error = None;
+        self.inspections.apply_to(&mut report, self.now);
+        self.outline.show(vec![report]);
+    }
+
+    pub(super) fn set_paused(&mut self, paused: bool) {
+        self.paused = paused;
+        if let Some(report) = self.held.take() {
+            self.show(*report);
+        }
+    }
+
+    pub(super) fn selected_pid(&self) -> Option<Pid> {
+        let row = self.outline.selected()?;
+        Cells::of(row.node?, &self.outline.reports[row.host]).pid
+    }
+
+    /// A kill in progress is stopped first, so that its outcome is known and recorded.
+    pub(super) fn quit(&mut self) -> Effect {
+        let Some(kill) = &mut self.kill else { return Effect::Quit };
+        (kill.then_quit, kill.asks_to_quit) = (true, false);
+        Effect::Work(Work::Interrupt)
     }
 
     pub(super) fn is_quitting(&self) -> bool {
@@ -139,6 +194,6 @@ impl App {
     }
 
     pub(super) fn enter(&mut self, mode: Mode) {
-        (self.mode, self.scroll) = (mode, 0);
+        (self.mode, self.scroll, self.mode_was_drawn) = (mode, 0, false);
     }
 }

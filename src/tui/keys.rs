@@ -12,12 +12,14 @@ pub enum Action {
     Unfold,
     FoldAll,
     Details,
+    Memory,
     Filter,
     Back,
     Problems,
     Sort,
     Mark,
     Kill,
+    KillOrphans,
     SkipGrace,
     ThreadDump,
     Pause,
@@ -66,18 +68,20 @@ const BINDINGS: &[Binding] = &[
         Some("kill"),
         "preview a kill of the marked containers, or of this one",
     ),
+    bind(&[Plain(Char('X'))], Action::KillOrphans, Some("kill all orphans"), "preview a kill of all orphans"),
     bind(&[Plain(Char('K'))], Action::SkipGrace, None, "during a kill, skip the grace and send KILL now"),
-    bind(&[Plain(Char(' '))], Action::Mark, Some("mark"), "mark or unmark this container"),
-    bind(&[Plain(Char('d'))], Action::ThreadDump, None, "save a thread dump of this JVM"),
     bind(&[Plain(KeyCode::Enter)], Action::Details, Some("details"), "all the details, on a page of their own"),
     bind(
         &[Plain(Char('/'))],
         Action::Filter,
         Some("filter"),
-        "filter by regex: id, pid, user, framework, status, command",
+        "filter by regex: name, user, queue, id, pid, port, file, host",
     ),
+    bind(&[Plain(Char('m'))], Action::Memory, Some("memory"), "where the memory went"),
+    bind(&[Plain(Char(' '))], Action::Mark, Some("mark"), "mark or unmark this container, and go to the next"),
+    bind(&[Plain(Char('d'))], Action::ThreadDump, Some("dump"), "show and save a thread dump of this JVM"),
     bind(&[Plain(Char('o'))], Action::Problems, Some("problems"), "show problems only"),
-    bind(&[Plain(Char('s'))], Action::Sort, Some("sort"), "sort by id, memory, CPU or age; problems stay first"),
+    bind(&[Plain(Char('s'))], Action::Sort, Some("sort"), "sort by memory, CPU or age; problems stay first"),
     bind(&[Plain(Char('Z')), Plain(Char('p'))], Action::Pause, Some("pause"), "pause or resume the refresh"),
     bind(&[Plain(KeyCode::Esc)], Action::Back, None, "close a page; clear the filter, then the marks"),
     bind(&[Plain(KeyCode::Up), Plain(Char('k'))], Action::Move(Step::Up), None, "up"),
@@ -88,27 +92,37 @@ const BINDINGS: &[Binding] = &[
     bind(&[Plain(KeyCode::End), Plain(Char('G'))], Action::Move(Step::Last), None, "to the bottom"),
     bind(&[Plain(KeyCode::Left), Plain(Char('h'))], Action::Fold, None, "fold"),
     bind(&[Plain(KeyCode::Right), Plain(Char('l'))], Action::Unfold, None, "unfold"),
-    bind(&[Plain(Char('*'))], Action::FoldAll, None, "fold or unfold every container"),
+    bind(&[Plain(Char('*'))], Action::FoldAll, None, "unfold every container, or fold them all"),
     bind(&[Control('z')], Action::Suspend, None, "suspend"),
     bind(&[Control('l')], Action::Redraw, None, "redraw"),
 ];
 
 /// The bindings that exist with these powers.
 pub fn bindings(powers: Powers) -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(move |binding| match binding.action {
-        Action::Kill | Action::SkipGrace | Action::Mark | Action::ThreadDump => matches!(powers, Powers::Kill { .. }),
-        Action::Pause => powers != Powers::Saved,
-        _ => true,
-    })
+    BINDINGS.iter().filter(move |binding| binding.action.refusal(powers).is_none())
 }
 
-pub fn action(event: KeyEvent, powers: Powers) -> Option<Action> {
+impl Action {
+    /// Why it cannot be taken with these powers, if it cannot.
+    pub fn refusal(self, powers: Powers) -> Option<&'static str> {
+        let leads_to_signal =
+            matches!(self, Action::Kill | Action::KillOrphans | Action::SkipGrace | Action::Mark | Action::ThreadDump);
+        match powers {
+            Powers::Look if leads_to_signal => Some("yreap was started with --readonly, so it sends no signal."),
+            Powers::Saved if leads_to_signal => Some("This is a saved report. To act, run yreap on the host itself."),
+            Powers::Saved if self == Action::Pause => Some("This is a saved report, which does not refresh."),
+            _ => None,
+        }
+    }
+}
+
+pub fn action(event: KeyEvent) -> Option<Action> {
     let key = match (event.code, event.modifiers - KeyModifiers::SHIFT) {
         (code, KeyModifiers::NONE) => Plain(code),
         (Char(letter), KeyModifiers::CONTROL) => Control(letter),
         _ => return None,
     };
-    bindings(powers).find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
+    BINDINGS.iter().find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
 }
 
 /// The character that a key types, if it types one.

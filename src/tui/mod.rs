@@ -2,9 +2,15 @@
 
 mod app;
 mod arrangement;
+mod filter;
+mod input;
+mod inspections;
 mod keys;
+mod killing;
 mod outline;
 mod powers;
+mod row_key;
+mod sort;
 mod terminal;
 mod theme;
 mod update;
@@ -38,7 +44,7 @@ pub fn run(source: Source) -> (Vec<String>, Result<bool, Box<dyn Error>>) {
     let (mut app, options) = match source {
         Source::Host { options, readonly: true, .. } => (App::new(Powers::Look, theme), Some(options)),
         Source::Host { options, grace, .. } => (App::new(Powers::Kill { grace }, theme), Some(options)),
-        Source::Saved(reports) => (App::of_saved(reports, theme), None),
+        Source::Saved(reports) => (App::of_saved(reports, theme, jiff::Timestamp::now()), None),
     };
     let result = drive(&mut app, options);
     (app.journal, result.map(|()| !app.kill_failed))
@@ -63,6 +69,7 @@ fn drive(app: &mut App, options: Option<scan::Options>) -> Result<(), Box<dyn Er
         }
         // A kill in progress still has to be wound up and recorded, so a dead terminal is a message and no error.
         let is_alive = screen.draw(|frame| view(app, frame));
+        app.note_drawn();
         message = if is_alive || app.is_quitting() { next(&messages, app) } else { Message::Terminate };
     }
 }

@@ -1,79 +1,50 @@
 //! The rows on show and the cursor among them. The cursor holds on to a process, never to a row.
 
-use rustc_hash::FxHashMap;
-
-use super::arrangement::{Filter, Sort};
+use super::arrangement::{Arrangement, Matches, Row};
+use super::filter::HostIndex;
 use super::keys::Step;
-use crate::assessment::{Container, Health, LaunchKey, Report, Role};
-use crate::ids::{Pid, StartMs};
-use crate::render::tree::{self, Node};
-
-/// Up to this many containers, the healthy ones start unfolded too.
-const FEW: usize = 4;
+use super::row_key::{Item, Part, RowKey, launch_key};
+use crate::assessment::{Container, Report};
+use crate::render::tree::Node;
 
 #[derive(Default)]
 pub struct Outline {
     pub reports: Vec<Report>,
+    /// One for each report, when there are several.
+    pub hosts: Vec<HostIndex>,
+    pub arrangement: Arrangement,
     pub rows: Vec<Row>,
+    pub matches: Matches,
     /// Where the cursor is, or was when what it held went away.
     pub position: usize,
     /// The first row on the screen.
     pub top: usize,
-    pub filter: Filter,
-    pub problems_only: bool,
-    pub sort: Sort,
-    cursor: Option<Key>,
-    folds: FxHashMap<Key, bool>,
-    /// Whether a container that has not been folded by hand is open. `None` opens the problems.
-    all_open: Option<bool>,
-}
-
-pub struct Row {
-    /// An index into the reports.
-    pub host: usize,
-    /// `None` for the row that heads a host, when there are several.
-    pub node: Option<Node>,
-    pub guide: String,
-    pub open: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Key(usize, Subject);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Subject {
-    Host,
-    Daemon(Pid),
-    Launch(LaunchKey, Part),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Part {
-    Whole,
-    Process(Pid, Option<StartMs>),
-    Gone(Role),
+    cursor: Option<RowKey>,
 }
 
 impl Outline {
     pub fn show(&mut self, reports: Vec<Report>) {
-        if self.reports.is_empty() && reports.iter().map(|report| report.containers.len()).sum::<usize>() <= FEW {
-            self.all_open = Some(true);
-        }
-        self.reports = reports;
-        let reports = &self.reports;
-        self.folds.retain(|&Key(host, subject), _| match subject {
-            Subject::Launch(key, _) => reports[host].containers.iter().any(|container| launch_key(container) == key),
-            Subject::Host | Subject::Daemon(_) => true,
+        self.hosts = if reports.len() > 1 { reports.iter().map(HostIndex::of).collect() } else { Vec::new() };
+        self.arrangement.folds.retain(|key, _| match key.item {
+            Item::Launch(launch, _) => reports[key.host].containers.iter().any(|it| launch_key(it) == launch),
+            _ => true,
         });
+        self.reports = reports;
         self.rebuild();
     }
 
-    /// Call after changing the filter, the sort or `problems_only`.
+    pub fn is_fleet(&self) -> bool {
+        !self.hosts.is_empty()
+    }
+
+    /// Call after changing the arrangement.
     pub fn rearrange(&mut self) {
         self.rebuild();
         // The operator hid it, so unlike a container that ends, this cannot move the cursor behind their back.
-        if self.selected().is_none() {
-            self.select(0);
+        let is_heading = |row: &Row| matches!(row.node, Some(Node::NodeManager(_) | Node::Strays | Node::Leftovers));
+        let is_filtered = self.arrangement.filter.is_set();
+        if self.selected().is_none_or(|row| is_filtered && is_heading(row)) {
+            self.select(self.rows.iter().position(|row| !is_heading(row)).unwrap_or(0));
         }
     }
 
@@ -83,6 +54,10 @@ impl Outline {
 
     pub fn container(&self, row: &Row) -> Option<&Container> {
         Some(&self.reports[row.host].containers[row.node?.container()?])
+    }
+
+    pub fn selected_container(&self) -> Option<&Container> {
+        self.container(self.selected()?)
     }
 
     pub fn step(&mut self, step: Step, page: usize) {
@@ -95,29 +70,96 @@ impl Outline {
         });
     }
 
-    /// Folding inside a container folds the container.
-    pub fn fold(&mut self, open: bool) {
-        let Some(Key(host, subject)) = self.selected().map(|row| self.key(row)) else { return };
-        let key = Key(
-            host,
-            if let Subject::Launch(launch, _) = subject { Subject::Launch(launch, Part::Whole) } else { subject },
-        );
-        self.folds.insert(key, open);
-        self.rebuild();
+    pub fn step_to_next_container(&mut self) {
+        let is_next = |&position: &usize| matches!(self.rows[position].node, Some(Node::Container(_)));
+        if let Some(next) = (self.position + 1..self.rows.len()).find(is_next) {
+            self.select(next);
+        }
     }
 
-    pub fn fold_all(&mut self) {
-        self.all_open = Some(self.all_open != Some(true));
-        self.folds.retain(|key, _| !matches!(key.1, Subject::Launch(..)));
+    /// Returns whether the selected row was folded.
+    pub fn unfold(&mut self) -> bool {
+        let Some(key) = self.selected().filter(|row| row.open == Some(false)).map(|row| self.key(row)) else {
+            return false;
+        };
+        self.arrangement.folds.insert(key, true);
         self.rebuild();
+        true
     }
 
+    /// Folds the selected row, or else the nearest that it hangs from. Returns whether there was one.
+    pub fn fold(&mut self) -> bool {
+        let Some(selected) = self.selected() else { return false };
+        let depth = |row: &Row| row.guide.chars().count();
+        let mut shallowest = depth(selected) + 1;
+        let mut ancestors = (0..=self.position).rev().filter(|&position| {
+            let is_above = depth(&self.rows[position]) < shallowest;
+            shallowest = shallowest.min(depth(&self.rows[position]));
+            is_above
+        });
+        let Some(position) = ancestors.find(|&position| self.rows[position].open == Some(true)) else { return false };
+        self.select(position);
+        self.arrangement.folds.insert(self.key(&self.rows[position]), false);
+        self.rebuild();
+        true
+    }
+
+    /// Unfolds every container on show, or folds them all if none is folded. Returns whether there are any.
+    pub fn fold_all(&mut self) -> bool {
+        let containers = || self.rows.iter().filter(|row| matches!(row.node, Some(Node::Container(_))));
+        if containers().next().is_none() {
+            return false;
+        }
+        self.arrangement.all_open = Some(containers().any(|row| row.open == Some(false)));
+        self.arrangement.folds.retain(|key, _| !matches!(key.item, Item::Launch(..)));
+        self.rebuild();
+        true
+    }
+
+    /// Scrolls to the cursor, and to the rest of its container as far as that fits.
     pub fn keep_in_view(&mut self, height: usize) {
+        let container_of = |row: &Row| Some((row.host, row.node?.container()?));
+        let selected = self.selected().and_then(container_of);
+        let is_part = |row: &&Row| selected.is_some() && container_of(row) == selected;
+        let (before, after) = self.rows.split_at(self.position.min(self.rows.len()));
+        let first = self.position - before.iter().rev().take_while(is_part).count();
+        let end = self.position + after.iter().take_while(is_part).count().max(1);
         self.top = self
             .top
+            .max(end.saturating_sub(height))
+            .min(first)
             .max((self.position + 1).saturating_sub(height))
             .min(self.position)
             .min(self.rows.len().saturating_sub(height));
+    }
+
+    pub fn rebuild(&mut self) {
+        (self.rows, self.matches) = match &self.reports[..] {
+            [] => Default::default(),
+            [report] => self.arrangement.rows_of_one_host(report),
+            reports => self.arrangement.rows_of_fleet(reports, &self.hosts),
+        };
+        self.position = self.position.min(self.rows.len().saturating_sub(1));
+        let Some(cursor) = self.cursor else { return self.select(0) };
+        let same = self.rows.iter().position(|row| row.host == cursor.host && self.key(row) == cursor);
+        if let Some(position) = same.or_else(|| self.container_row_of(cursor)) {
+            self.select(position);
+        }
+    }
+
+    /// A process that ends leaves the cursor on its container, which is the same thing to kill. So does a wrapper
+    /// whose launch gets its session. Anything else leaves it nowhere, until the operator moves it.
+    fn container_row_of(&self, cursor: RowKey) -> Option<usize> {
+        let Item::Launch(launch, part) = cursor.item else { return None };
+        let is_it = |it: &Container| {
+            launch_key(it) == launch
+                || (it.id == launch.id
+                    && it.processes.first().is_some_and(|first| Some(first.pid) == launch.lone_wrapper))
+        };
+        let is_in_it = |row: &Row| row.host == cursor.host && self.container(row).is_some_and(is_it);
+        // Workers that were just unfolded have taken their row's place.
+        let stays = matches!(part, Part::Workers(_)) && self.rows.get(self.position).is_some_and(is_in_it);
+        if stays { Some(self.position) } else { self.rows.iter().position(is_in_it) }
     }
 
     fn select(&mut self, position: usize) {
@@ -126,110 +168,7 @@ impl Outline {
         }
     }
 
-    fn key(&self, row: &Row) -> Key {
-        key_of(row.host, &self.reports[row.host], row.node)
+    fn key(&self, row: &Row) -> RowKey {
+        RowKey::of(row.host, &self.reports[row.host], row.node)
     }
-
-    fn rebuild(&mut self) {
-        self.rows = (0..self.reports.len()).flat_map(|host| self.rows_of(host)).collect();
-        self.position = self.position.min(self.rows.len().saturating_sub(1));
-        let Some(cursor @ Key(host, subject)) = self.cursor else {
-            return self.select(self.rows.iter().position(|row| row.node.is_some()).unwrap_or(0));
-        };
-        let same = self.rows.iter().position(|row| self.key(row) == cursor);
-        // A process that ends leaves the cursor on its container, which is the same thing to kill. So does a wrapper
-        // whose launch gets its session. Anything else leaves it nowhere, until the operator moves it.
-        let its_container = || {
-            let Subject::Launch(launch, _) = subject else { return None };
-            let is_it = |it: &Container| {
-                launch_key(it) == launch
-                    || (it.id == launch.id
-                        && it.processes.first().is_some_and(|first| Some(first.pid) == launch.lone_wrapper))
-            };
-            self.rows.iter().position(|row| row.host == host && self.container(row).is_some_and(is_it))
-        };
-        if let Some(position) = same.or_else(its_container) {
-            self.select(position);
-        }
-    }
-
-    fn rows_of(&self, host: usize) -> Vec<Row> {
-        let report = &self.reports[host];
-        let is_cluster = self.reports.len() > 1;
-        let is_filtered = !self.filter.text.is_empty();
-        let host_matches = is_cluster && self.filter.accepts(&report.host);
-        let is_troubled = Health::of(report) != Health::Ok;
-
-        let mut containers: Vec<usize> = (0..report.containers.len()).collect();
-        containers.retain(|&index| {
-            let container = &report.containers[index];
-            (!self.problems_only || container.status.needs_attention())
-                && (host_matches || self.filter.keeps(container))
-        });
-        containers.sort_by(|&a, &b| self.sort.compare(&report.containers[a], &report.containers[b]));
-        let mut localizers: Vec<usize> = (0..report.localizers.len()).collect();
-        localizers.retain(|&index| {
-            let localizer = &report.localizers[index];
-            let names = format!(
-                "ContainerLocalizer {} {}",
-                localizer.pid,
-                localizer.container_id.map(String::from).unwrap_or_default()
-            );
-            (!self.problems_only || localizer.outlived == Some(true)) && (host_matches || self.filter.accepts(&names))
-        });
-
-        let is_open = |node: Option<Node>| {
-            self.folds.get(&key_of(host, report, node)).copied().unwrap_or_else(|| match node {
-                None => is_troubled || is_filtered,
-                Some(Node::Container(index)) => {
-                    self.all_open.unwrap_or(is_filtered || report.containers[index].status.needs_attention())
-                }
-                Some(_) => !is_cluster || is_filtered,
-            })
-        };
-        let mut rows = Vec::new();
-        if is_cluster {
-            if containers.is_empty() && !(host_matches && (is_troubled || !self.problems_only)) {
-                return rows;
-            }
-            rows.push(Row { host, node: None, guide: String::new(), open: Some(is_open(None)) });
-        }
-        if !is_cluster || is_open(None) {
-            let tree = tree::rows(report, &containers, &localizers, |node| is_open(Some(node))).into_iter();
-            rows.extend(tree.map(|row| Row {
-                host,
-                node: Some(row.node),
-                guide: if is_cluster { format!("  {}", row.guide) } else { row.guide },
-                open: row.open,
-            }));
-        }
-        rows
-    }
-}
-
-/// A saved report has no keys, but it never changes, so any process of the launch will do.
-fn launch_key(container: &Container) -> LaunchKey {
-    let saved = || LaunchKey {
-        id: container.id,
-        owner: None,
-        session: container.processes.first().map(|process| process.pid),
-        lone_wrapper: None,
-    };
-    container.live.as_ref().map_or_else(saved, |live| live.key)
-}
-
-fn key_of(host: usize, report: &Report, node: Option<Node>) -> Key {
-    let launch = |index: usize, part| Subject::Launch(launch_key(&report.containers[index]), part);
-    let subject = match node {
-        None => Subject::Host,
-        Some(Node::NodeManager(index)) => Subject::Daemon(report.node_managers[index].pid),
-        Some(Node::Localizer(index)) => Subject::Daemon(report.localizers[index].pid),
-        Some(Node::Container(index)) => launch(index, Part::Whole),
-        Some(Node::Gone { container, role }) => launch(container, Part::Gone(role)),
-        Some(Node::Process { container, process }) => {
-            let process = &report.containers[container].processes[process];
-            launch(container, Part::Process(process.pid, process.live.map(|live| live.start)))
-        }
-    };
-    Key(host, subject)
 }

@@ -8,12 +8,15 @@ use std::thread::Builder;
 use std::time::{Duration, Instant};
 
 use super::app::{Message, Work};
+use crate::assessment::Container;
 use crate::collect::proc_dir::ProcDir;
 use crate::collect::process_detail;
 use crate::collect::timed_reader::TimedReader;
 use crate::ids::Identity;
 use crate::kill::plan::Plan;
-use crate::kill::{self, Controls, Settings, thread_dump};
+use crate::kill::thread_dump::{self, Dump};
+use crate::kill::{self, Controls, Settings};
+use crate::scan::impact::{Depth, Impact};
 use crate::scan::{self, LivenessChecks, Scanner};
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -27,6 +30,7 @@ struct Host {
     proc: Arc<ProcDir>,
     messages: Sender<Message>,
     subjects: Sender<Vec<Identity>>,
+    inspections: Sender<(Vec<Container>, Depth)>,
     controls: Controls,
 }
 
@@ -35,9 +39,18 @@ impl Workers {
         let Some(options) = options else { return Ok(Workers(None)) };
         let scanner = Scanner::new(options.clone())?;
         let (subjects, requests) = mpsc::channel();
-        let host =
-            Host { proc: scanner.proc(), options, messages: messages.clone(), subjects, controls: Controls::default() };
+        let (inspections, to_inspect) = mpsc::channel();
+        let host = Host {
+            proc: scanner.proc(),
+            options,
+            messages: messages.clone(),
+            subjects,
+            inspections,
+            controls: Controls::default(),
+        };
         let (proc, timeout, details) = (scanner.proc(), host.options.timeout, messages.clone());
+        let (impact, footprints) = (Impact::new(scanner.proc()), messages.clone());
+        Builder::new().spawn(move || keep_inspecting(impact, timeout, &to_inspect, &footprints))?;
         Builder::new().spawn(move || keep_scanning(scanner, &messages))?;
         Builder::new().spawn(move || keep_looking(&proc, timeout, &requests, &details))?;
         Ok(Workers(Some(host)))
@@ -47,23 +60,29 @@ impl Workers {
         let Some(host) = &mut self.0 else { return };
         match work {
             Work::LookAt(subjects) => drop(host.subjects.send(subjects)),
+            Work::Inspect(containers, depth) => drop(host.inspections.send((containers, depth))),
             Work::SkipGrace => host.controls.skip_grace.store(true, Relaxed),
             Work::Interrupt => host.controls.interrupt.store(true, Relaxed),
-            Work::Kill { plan, grace } => {
+            Work::Kill { plan, grace, not_before } => {
                 host.controls = Controls::default();
                 let (options, controls, messages) =
                     (host.options.clone(), host.controls.clone(), host.messages.clone());
                 host.once(
-                    move || Message::Killed(carry_out(plan, grace, options, &controls, &messages)),
+                    move || {
+                        while Instant::now() < not_before && !controls.interrupt.load(Relaxed) {
+                            std::thread::sleep(Duration::from_millis(50));
+                        }
+                        Message::Killed(carry_out(plan, grace, options, &controls, &messages))
+                    },
                     |error| Message::Killed(Err(error)),
                 );
             }
-            Work::DumpThreads(jvms) => {
+            Work::DumpThreads(id, jvm) => {
                 let proc = host.proc.clone();
-                let dump = move || {
-                    thread_dump::take(&proc, &jvms, &std::env::temp_dir()).iter().map(|dump| dump.sentence()).collect()
-                };
-                host.once(move || Message::Dumped(dump()), |error| Message::Dumped(vec![error]));
+                host.once(
+                    move || Message::Dumped(thread_dump::take(&proc, &[(id, jvm)], &std::env::temp_dir()).remove(0)),
+                    |error| Message::Dumped(Dump { pid: jvm.pid, error: Some(error.into()), ..Dump::default() }),
+                );
             }
         }
     }
@@ -102,6 +121,19 @@ fn keep_scanning(mut scanner: Scanner, messages: &Sender<Message>) {
         std::thread::sleep(REFRESH.saturating_sub(began.elapsed()).max(REFRESH / 2));
         began = Instant::now();
         report = scanner.scan_cached();
+    }
+}
+
+fn keep_inspecting(
+    mut impact: Impact,
+    timeout: Duration,
+    requests: &Receiver<(Vec<Container>, Depth)>,
+    messages: &Sender<Message>,
+) {
+    for (containers, depth) in requests {
+        let footprints = impact.inspect(&Vec::from_iter(&containers), depth, timeout);
+        // A send fails only when the UI has gone, and then the requests end too.
+        let _ = messages.send(Message::Inspected(footprints));
     }
 }
 

@@ -1,13 +1,10 @@
-//! The top lines: the host, the counts, and what could not be seen.
+//! The top lines: the host, its memory, the counts, and what could not be seen.
 
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::draw_lines;
-use crate::assessment::NodeManagerState;
-use crate::render::describe;
+use crate::assessment::{Health, Memory, NodeManagerState, Report, Status};
+use crate::render::{balance, describe, remains};
 use crate::text::{Text, human};
 use crate::tui::app::App;
 use crate::tui::powers::Powers;
@@ -15,18 +12,31 @@ use crate::tui::theme::Theme;
 
 /// The rest are on the NodeManager's details page.
 const MOST_GAPS: usize = 2;
+/// On a lower screen, the rows need the line that the memory would take.
+const LEAST_HEIGHT_FOR_MEMORY: u16 = 16;
 
-pub fn height(app: &App) -> u16 {
-    2 + warnings(app).len() as u16
-}
-
-pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let warnings = warnings(app).into_iter().map(|text| Line::styled(format!(" {text}"), app.theme.caution()));
+pub fn lines(app: &App) -> Vec<Line<'static>> {
+    let width = usize::from(app.size.width);
     let mut top = Line::from_iter([Span::styled(" yreap  ", Theme::STRONG)].into_iter().chain(place(app)));
     let clock = clock(app);
-    let room = usize::from(area.width).saturating_sub(top.width() + clock.width());
-    top.extend([" ".repeat(room.max(2)).into(), clock]);
-    draw_lines([top, counts(app)].into_iter().chain(warnings), area, buffer);
+    top.extend([" ".repeat(width.saturating_sub(top.width() + clock.width()).max(2)).into(), clock]);
+
+    let mut lines = vec![top];
+    let memory = single(app).and_then(|report| report.memory.as_ref());
+    if let Some(memory) = memory.filter(|_| app.size.height >= LEAST_HEIGHT_FOR_MEMORY) {
+        lines.push(memory_line(memory, app.theme, width));
+    }
+    lines.extend(counts(app, memory, width));
+    let failure = app.scan_error.iter().map(|error| format!("The last scan FAILED, so this is out of date: {error}"));
+    let gaps = single(app).into_iter().flat_map(describe::gaps).take(MOST_GAPS);
+    lines.extend(
+        failure.chain(gaps).map(|text| Line::styled(super::fit(&format!(" {text}"), width), app.theme.caution())),
+    );
+    lines
+}
+
+fn single(app: &App) -> Option<&Report> {
+    app.outline.reports.first().filter(|_| !app.outline.is_fleet())
 }
 
 fn place(app: &App) -> Vec<Span<'static>> {
@@ -42,46 +52,88 @@ fn place(app: &App) -> Vec<Span<'static>> {
                 Span::styled(describe::node_managers(report), style),
             ]
         }
-        reports => vec![format!("{}, the worst first", human::count(reports.len(), "report")).into()],
+        reports => {
+            let troubled = app.outline.hosts.iter().filter(|host| host.health != Health::Ok).count();
+            vec![format!("{}, {troubled} not OK, the worst first", human::count(reports.len(), "report")).into()]
+        }
     }
 }
 
 fn clock(app: &App) -> Span<'static> {
-    let time = |format| {
-        app.outline.reports.iter().map(|report| report.generated_at).max().map(|time| time.strftime(format).to_string())
-    };
-    let clock = time("%H:%M:%S UTC ").unwrap_or_default();
+    let Some(newest) = app.outline.reports.iter().map(|report| report.generated_at).max() else { return "".into() };
+    let clock = newest.strftime("%H:%M:%S UTC ").to_string();
     match app.powers {
         _ if app.paused => Span::styled(format!("PAUSED at {clock}"), app.theme.caution()),
+        Powers::Saved if app.outline.is_fleet() => Span::styled("SAVED ", Theme::STRONG),
         Powers::Saved => {
-            Span::styled(format!("SAVED {}", time("%Y-%m-%d %H:%M UTC ").unwrap_or_default()), Theme::STRONG)
+            let (time, age) = (newest.strftime("%Y-%m-%d %H:%M UTC"), human::age(newest, app.opened_at));
+            Span::styled(format!("SAVED {age} ago, {time} "), Theme::STRONG)
         }
         Powers::Look => format!("read-only  {clock}").into(),
         Powers::Kill { .. } => clock.into(),
     }
 }
 
-fn counts(app: &App) -> Line<'static> {
-    let reports = &app.outline.reports;
-    let counts = describe::counts(reports.iter())
-        .into_iter()
-        .map(|(status, phrase)| Span::styled(phrase, app.theme.status(status)));
-    let blind = reports.iter().filter(|report| !report.coverage.complete).count();
-    let coverage = match &reports[..] {
-        [] => return Line::default(),
-        [report] => describe::coverage(report),
-        _ if blind == 0 => "every scan complete".to_owned(),
-        _ => format!("{blind} INCOMPLETE"),
-    };
-    let coverage = Span::styled(coverage, if blind == 0 { Style::new() } else { app.theme.caution() });
-    Line::from_iter([" ".into()].into_iter().chain(counts.flat_map(|count| [count, " · ".into()])).chain([coverage]))
+/// Each part of the bar has a shade of its own, so that it reads without colours too.
+fn memory_line(memory: &Memory, theme: Theme, width: usize) -> Line<'static> {
+    const BAR_WIDTHS: std::ops::RangeInclusive<usize> = 6..=40;
+    let orphans_style = if memory.orphans_bytes > 0 { theme.alarm() } else { Style::new() };
+    let parts = [
+        ("█", "containers", memory.containers_bytes, theme.status(Status::Running)),
+        ("▓", "orphans", memory.orphans_bytes, orphans_style),
+        ("▒", "other", memory.other_bytes, Style::new()),
+    ];
+    let mut line =
+        Line::from(format!(" RAM {}/{} ", human::bytes(memory.used_bytes()), human::bytes(memory.total_bytes)));
+    let mut legend =
+        Line::from_iter(parts.map(|(shade, name, bytes, style)| {
+            Span::styled(format!("  {shade}{name} {}", human::bytes(bytes)), style)
+        }));
+    if memory.swap_used_bytes > 0 {
+        legend.push_span(format!("  swap {}", human::bytes(memory.swap_used_bytes)));
+    }
+    let bar_width = width.saturating_sub(line.width() + legend.width() + 1).min(*BAR_WIDTHS.end());
+    if BAR_WIDTHS.contains(&bar_width) {
+        let mut free = bar_width;
+        for (shade, _, bytes, style) in parts {
+            let share = (bytes as f64 / memory.total_bytes.max(1) as f64 * bar_width as f64).round() as usize;
+            let cells = share.max(usize::from(bytes > 0)).min(free);
+            line.push_span(Span::styled(shade.repeat(cells), style));
+            free -= cells;
+        }
+        line.push_span("░".repeat(free));
+    }
+    line.extend(legend);
+    line
 }
 
-fn warnings(app: &App) -> Vec<String> {
-    let failure = app.scan_error.iter().map(|error| format!("The last scan FAILED, so this is out of date: {error}"));
-    let gaps = match &app.outline.reports[..] {
-        [report] => describe::gaps(report).take(MOST_GAPS).collect(),
-        _ => Vec::new(),
-    };
-    failure.chain(gaps).collect()
+/// What must be read goes on to a second line if need be. The rest is shown where there is room.
+fn counts(app: &App, memory: Option<&Memory>, width: usize) -> Vec<Line<'static>> {
+    let reports = &app.outline.reports;
+    if reports.is_empty() {
+        return Vec::new();
+    }
+    let counts = describe::counts(reports.iter()).into_iter();
+    let mut needed: Vec<Span> = counts.map(|(status, phrase)| Span::styled(phrase, app.theme.status(status))).collect();
+    needed.extend(remains::counts(reports.iter()).into_iter().map(Span::from));
+    let mut spare = Vec::new();
+    match (single(app), reports.iter().filter(|report| !report.coverage.complete).count()) {
+        (Some(report), 0) => spare.push(describe::coverage(report)),
+        (None, 0) => spare.push("every scan complete".to_owned()),
+        (Some(report), _) => needed.push(Span::styled(describe::coverage(report), app.theme.caution())),
+        (None, blind) => needed.push(Span::styled(format!("{blind} INCOMPLETE"), app.theme.caution())),
+    }
+    needed.extend(memory.and_then(balance::given_out).map(Span::from));
+    spare.extend(memory.and_then(balance::largest_others));
+
+    let mut lines: Vec<Line> = Vec::new();
+    let phrases = needed.into_iter().map(|it| (it, true)).chain(spare.into_iter().map(|it| (it.into(), false)));
+    for (phrase, is_needed) in phrases {
+        match lines.last_mut() {
+            Some(line) if line.width() + phrase.width() + 3 <= width => line.extend([" · ".into(), phrase]),
+            _ if is_needed => lines.push(Line::from_iter([" ".into(), phrase])),
+            _ => {}
+        }
+    }
+    lines
 }

@@ -1,5 +1,6 @@
 //! Drawing. Nothing here changes the state.
 
+mod columns;
 mod detail;
 mod footer;
 mod header;
@@ -14,31 +15,37 @@ use ratatui::text::Line;
 use ratatui::widgets::Widget;
 use textwrap::core::display_width;
 
-pub(super) use page::scroll_range;
+pub(super) use page::{has_room_for_preview, scroll};
 
 use super::app::App;
 use super::theme::Theme;
 use crate::text::glyphs;
+use detail::Details;
 
+/// The tree, and the details below it.
 pub(super) struct Panes {
-    header: Rect,
     table: Rect,
     detail: Rect,
-    footer: Rect,
+    details: Vec<Line<'static>>,
 }
 
 impl Panes {
+    /// Each pane takes the lines that the other does not need. When both need more, the tree gets the larger part.
     pub fn of(app: &App) -> Panes {
-        let (width, height) = (app.size.width, app.size.height);
-        let footer = u16::from(height > 1);
-        let header = header::height(app).min(height - footer);
-        let body = height - footer - header;
-        let detail = if body < 10 { 0 } else { (body / 2 + 1).min(16) };
+        const LEAST_HEIGHT_FOR_DETAILS: u16 = 10;
+        const LARGEST_SHARE: u16 = 14;
+        let body = body(app);
+        let table_needs = u16::try_from(app.outline.rows.len() + 1).unwrap_or(u16::MAX);
+        if app.outline.rows.is_empty() || body.height < LEAST_HEIGHT_FOR_DETAILS {
+            return Panes { table: body, detail: Rect::default(), details: Vec::new() };
+        }
+        let share = (body.height / 5 * 2).min(LARGEST_SHARE);
+        let details = Details::of(app).in_pane(share.max(body.height.saturating_sub(table_needs)));
+        let table_height = table_needs.min(body.height - details.len() as u16);
         Panes {
-            header: Rect::new(0, 0, width, header),
-            table: Rect::new(0, header, width, body - detail),
-            detail: Rect::new(0, header + body - detail, width, detail),
-            footer: Rect::new(0, height - footer, width, footer),
+            table: Rect { height: table_height, ..body },
+            detail: Rect { y: body.y + table_height, height: body.height - table_height, ..body },
+            details,
         }
     }
 
@@ -46,21 +53,25 @@ impl Panes {
     pub fn rows(&self) -> usize {
         usize::from(self.table.height.saturating_sub(1))
     }
+}
 
-    fn body(&self) -> Rect {
-        Rect { height: self.table.height + self.detail.height, ..self.table }
-    }
+/// All between the header and the footer.
+fn body(app: &App) -> Rect {
+    let above_footer = if app.size.height > 1 { app.size.height - 1 } else { app.size.height };
+    let header = (header::lines(app).len() as u16).min(above_footer);
+    Rect::new(0, header, app.size.width, above_footer - header)
 }
 
 pub fn view(app: &App, frame: &mut Frame) {
     // The terminal can have shrunk since the last message said how large it is.
-    let (panes, buffer) = (Panes::of(app), frame.buffer_mut());
-    header::draw(app, panes.header, buffer);
-    if !page::draw(app, panes.body(), buffer) {
+    let (body, buffer) = (body(app), frame.buffer_mut());
+    draw_lines(header::lines(app), Rect { y: 0, height: body.y, ..body }, buffer);
+    if !page::draw(app, body, buffer) {
+        let panes = Panes::of(app);
         table::draw(app, panes.table, buffer);
-        detail::draw(app, panes.detail, buffer);
+        draw_lines(panes.details, panes.detail, buffer);
     }
-    footer::draw(app, panes.footer, buffer);
+    draw_lines([footer::line(app)], Rect { y: body.bottom(), height: app.size.height - body.bottom(), ..body }, buffer);
     if !app.theme.unicode {
         for cell in &mut buffer.content {
             if let Some(first) = cell.symbol().chars().next().filter(|_| !cell.symbol().is_ascii()) {

@@ -1,138 +1,109 @@
-//! The tree.
+//! The tree, and the list of hosts.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use textwrap::core::display_width;
 
+use super::columns::{self, Column};
 use super::{draw_lines, fit, paragraph};
-use crate::assessment::{Health, Report, Status};
-use crate::render::describe;
-use crate::render::tree::{Cells, Node};
+use crate::assessment::{Container, Health, Report, Status};
+use crate::render::cells::Cells;
+use crate::render::{describe, remains};
 use crate::text::human;
 use crate::tui::app::App;
-use crate::tui::outline::Row;
+use crate::tui::arrangement::Row;
+use crate::tui::powers::Powers;
 use crate::tui::theme::Theme;
 
-/// The cursor, the mark and "UNSUPERVISED".
-const STATE_WIDTH: usize = 15;
-const LEAST_NAME_WIDTH: usize = 30;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Column {
-    What,
-    Pid,
-    Cpu,
-    Rss,
-    Age,
-}
-
-/// In the order they are drawn, each with its heading and width.
-const COLUMNS: [(Column, &str, usize); 5] = [
-    (Column::What, "USER / FRAMEWORK        ", 26),
-    (Column::Pid, "PID", 8),
-    (Column::Cpu, "CPU%", 6),
-    (Column::Rss, "RSS", 6),
-    (Column::Age, "AGE", 5),
-];
+/// For the cursor and the mark.
+const GUTTER: usize = 2;
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let outline = &app.outline;
     if outline.rows.is_empty() {
         let sentence = match &outline.reports[..] {
             [] => "",
-            reports => describe::emptiness(&reports[0]).filter(|_| reports.len() == 1).unwrap_or("Nothing matches."),
+            [report] => describe::emptiness(report).unwrap_or("Nothing matches."),
+            _ => "No host matches.",
         };
-        return draw_lines(
-            [Line::default()].into_iter().chain(paragraph(sentence, Style::new(), area.width)),
-            area,
-            buffer,
-        );
+        let lines = [Line::default()].into_iter().chain(paragraph(sentence, Style::new(), area.width));
+        return draw_lines(lines, area, buffer);
     }
+    let (width, height) = (usize::from(area.width), usize::from(area.height.saturating_sub(1)));
+    let visible = || outline.rows.iter().enumerate().skip(outline.top).take(height);
+    // The problems at the top have the most columns. Measuring them too keeps the columns still during a scroll.
+    let measured = || visible().map(|(_, row)| row).chain(outline.rows.iter().take(height.min(outline.top)));
+    let samples: Vec<(Cells, &Report)> = measured().filter_map(|row| cells(app, row)).collect();
+    let columns = columns::choose(&samples, width.saturating_sub(GUTTER), app.powers != Powers::Saved);
+    let hosts = measured().filter(|row| row.node.is_none());
+    let host_width =
+        hosts.map(|row| display_width(&outline.reports[row.host].host)).max().unwrap_or(0).clamp(4, width / 2 + 4);
 
-    let mut columns = COLUMNS.to_vec();
-    let name_width = |columns: &[(Column, &str, usize)]| {
-        usize::from(area.width).saturating_sub(STATE_WIDTH + columns.iter().map(|it| it.2).sum::<usize>())
+    let headings = if visible().all(|(_, row)| row.node.is_none()) {
+        format!("{:8}   {} {:>8}  FOUND", "STATE", fit("HOST", host_width), "REPORTED")
+    } else {
+        columns.iter().map(|&(column, width)| column.aligned(column.heading(), width) + " ").collect()
     };
-    for (spare, least) in [
-        (Column::What, 48),
-        (Column::Age, LEAST_NAME_WIDTH),
-        (Column::Cpu, LEAST_NAME_WIDTH),
-        (Column::Rss, LEAST_NAME_WIDTH / 2),
-    ] {
-        if name_width(&columns) < least {
-            columns.retain(|it| it.0 != spare);
-        }
-    }
-    let name_width = name_width(&columns);
-
-    let headings: String = columns.iter().map(|&(_, heading, width)| format!("{heading:>width$}")).collect();
-    let headings = Line::styled(
-        format!("{:STATE_WIDTH$}{}{headings}", "  STATE", fit("CONTAINER / PROCESS", name_width)),
-        Theme::STRONG,
-    );
     let selected = outline.selected().map(|_| outline.position);
-    let rows = outline
-        .rows
-        .iter()
-        .enumerate()
-        .skip(outline.top)
-        .map(|(index, row)| line(app, row, Some(index) == selected, name_width, &columns));
-    draw_lines([headings].into_iter().chain(rows), area, buffer);
-}
-
-fn line(
-    app: &App,
-    row: &Row,
-    is_selected: bool,
-    name_width: usize,
-    columns: &[(Column, &str, usize)],
-) -> Line<'static> {
-    let report = &app.outline.reports[row.host];
-    let cells = row.node.map_or_else(|| host_cells(report), |node| node.cells(report));
-    let container = app.outline.container(row).filter(|_| matches!(row.node, Some(Node::Container(_))));
-    let is_marked =
-        container.and_then(|container| container.live.as_ref()).is_some_and(|live| app.marks.contains(&live.key));
-    let fold = row.open.map_or("", |open| if open { "▾ " } else { "▸ " });
-
-    // A container has no pid, so a long id can have that column too.
-    let borrowed = columns.first().filter(|it| it.0 == Column::Pid && cells.pid.is_none()).map_or(0, |it| it.2);
-    let mut rest = fit(&format!("{}{fold}{}", row.guide, cells.name), name_width + borrowed);
-    for &(column, _, width) in &columns[usize::from(borrowed > 0)..] {
-        let text = match column {
-            Column::What => {
-                let parts =
-                    container.into_iter().flat_map(|container| container.user.iter().chain(&container.framework));
-                rest += &fit(&format!("  {}", parts.map(|part| &**part).collect::<Vec<_>>().join(" ")), width);
-                continue;
-            }
-            Column::Pid => cells.pid.map(|pid| pid.to_string()),
-            Column::Cpu => cells
-                .usage
-                .and_then(|usage| usage.cpu_percent)
-                .map(|share| format!("{share:.*}", usize::from(share < 999.0))),
-            Column::Rss => cells.usage.map(|usage| human::bytes(usage.rss_bytes)),
-            Column::Age => cells.usage.map(|usage| human::age(usage.started_at, report.generated_at)),
+    let rows = visible().map(|(index, row)| {
+        let (spans, container) = match cells(app, row) {
+            Some((cells, report)) => (tree_row(&cells, report, &columns, app.theme), cells.container),
+            None => (host_row(app, row, host_width), None),
         };
-        rest += &format!("{:>width$}", text.unwrap_or_default());
-    }
-    let gutter = format!("{}{}", if is_selected { '>' } else { ' ' }, if is_marked { '*' } else { ' ' });
-    let state = Span::styled(fit(&cells.state, STATE_WIDTH - gutter.len()), app.theme.status(cells.tone));
-    Line::from_iter([gutter.into(), state, rest.into()]).style(if is_selected { Theme::CURSOR } else { Style::new() })
+        let is_marked = container.and_then(Container::launch_key).is_some_and(|key| app.marks.contains(&key));
+        let is_selected = Some(index) == selected;
+        let gutter = format!("{}{}", if is_selected { '>' } else { ' ' }, if is_marked { '*' } else { ' ' });
+        let line = Line::from_iter([gutter.into()].into_iter().chain(spans));
+        line.style(if is_selected { Theme::CURSOR } else { Style::new() })
+    });
+    draw_lines(
+        [Line::styled(format!("{:GUTTER$}{headings}", ""), Theme::STRONG)].into_iter().chain(rows),
+        area,
+        buffer,
+    );
 }
 
-fn host_cells(report: &Report) -> Cells {
-    let state = Health::of(report);
-    let tone = match state {
+/// With the guide and the fold before the name. `None` for a host's row.
+fn cells<'a>(app: &'a App, row: &Row) -> Option<(Cells<'a>, &'a Report)> {
+    let report = &app.outline.reports[row.host];
+    let mut cells = Cells::of(row.node?, report);
+    cells.name = format!("{}{}{}", row.guide, fold(row), cells.name);
+    Some((cells, report))
+}
+
+fn fold(row: &Row) -> &'static str {
+    row.open.map_or("", |open| if open { "▾ " } else { "▸ " })
+}
+
+fn tree_row(cells: &Cells, report: &Report, columns: &[(Column, usize)], theme: Theme) -> Vec<Span<'static>> {
+    let span = |&(column, width): &(Column, usize)| {
+        let style = cells.tone.filter(|_| column == Column::State).map_or(Style::new(), |tone| theme.status(tone));
+        Span::styled(column.aligned(&column.text(cells, report).unwrap_or_default(), width) + " ", style)
+    };
+    columns.iter().map(span).collect()
+}
+
+fn host_row(app: &App, row: &Row, host_width: usize) -> Vec<Span<'static>> {
+    let (report, health) = (&app.outline.reports[row.host], app.outline.hosts[row.host].health);
+    let tone = match health {
         Health::Critical => Status::Orphaned,
         Health::Unknown | Health::Warning => Status::Degraded,
         Health::Ok => Status::Running,
     };
-    Cells {
-        state: state.to_string(),
-        tone,
-        name: format!("{}: {}", report.host, describe::counts_in_words([report].into_iter())),
-        pid: None,
-        usage: None,
+    let mut found = Vec::new();
+    if !report.coverage.complete {
+        found.push(describe::coverage(report));
     }
+    if report.node_managers.is_empty() {
+        found.push(describe::node_managers(report));
+    }
+    found.push(describe::counts_in_words([report].into_iter()));
+    found.extend(remains::counts([report].into_iter()));
+    let (host, age) = (fit(&report.host, host_width), human::age(report.generated_at, app.opened_at));
+    vec![
+        Span::styled(format!("{:9}", health.to_string()), app.theme.status(tone)),
+        format!("{}{host} {age:>4} ago  {}", fold(row), found.join(", ")).into(),
+    ]
 }

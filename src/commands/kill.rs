@@ -32,13 +32,10 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     let limits = Limits { min_age: arguments.min_age, max: arguments.max, exclude: arguments.exclude.clone() };
     let mut plan = select::plan(&report, &scope, &limits);
     let wait = plan.undated_window().filter(|_| arguments.orphans);
-    plan.notes.extend(wait.map(|wait| {
-        format!("An orphan is undated, so the kill first waits out YARN's kill window of {}.", human::seconds(wait))
-            .into()
-    }));
+    plan.notes.extend(wait.map(summary::waiting_note));
 
     let output = Output { arguments, host: &report.host };
-    let preview = summary::preview(&plan, arguments.grace);
+    let preview = summary::preview(&plan, &report, arguments.grace);
     if arguments.dry_run || plan.containers.is_empty() {
         let dry_run =
             (arguments.dry_run && !plan.containers.is_empty()).then(|| "Dry run: nothing was signalled.".to_owned());
@@ -50,7 +47,7 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     output.say(&preview);
     if let Err(refusal) = confirm(arguments) {
         let plan = Plan { refusals: vec![refusal.into()], ..Plan::default() };
-        return output.conclude(&plan, summary::preview(&plan, arguments.grace), false);
+        return output.conclude(&plan, summary::preview(&plan, &report, arguments.grace), false);
     }
 
     // From here on, being told to stop must leave a record of what was and was not done.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::plan::{Outcome, Plan, Victim};
 use crate::assessment::{Container, Report};
-use crate::render::findings;
+use crate::render::{findings, remains};
 use crate::text::{Text, human};
 
 /// Every pid that would be signalled, and what `report` says that ending it would stop.
@@ -19,6 +19,10 @@ pub fn preview(plan: &Plan, report: &Report, grace: Duration) -> Vec<String> {
         lines.extend(entry.processes.iter().map(process_line));
     }
     lines.extend(plan.notes.iter().map(ToString::to_string));
+    let remains = remains::counts([report].into_iter());
+    if !remains.is_empty() {
+        lines.push(format!("Also on this host, and never part of a kill: {}.", remains.join(", ")));
+    }
     lines.push(match plan.containers.len() {
         0 if plan.refusals.is_empty() => "There is nothing to end.".to_owned(),
         0 => "Nothing was signalled.".to_owned(),
@@ -40,10 +44,11 @@ pub fn waiting_note(window: Duration) -> Text {
 /// What someone weighs before they say yes.
 fn about(container: &Container, report: &Report) -> Vec<String> {
     let mut lines = vec![findings::job(container), findings::memory(container)];
-    lines.extend(container.confirmed.then(|| findings::CONFIRMED.to_owned()));
+    lines.extend(findings::confirmation(container));
     lines.extend(findings::killed_by(container, report.generated_at));
     lines.extend(findings::holds_or_why_not(container));
     lines.extend(findings::deleted_logs(container));
+    lines.extend(container.log_lines.last().map(|line| format!("The NodeManager's log last says: {line}")));
     lines
 }
 

@@ -113,7 +113,9 @@ impl<'a> Answer<'a> {
         for stray in &self.strays {
             sections.push(vec![remains::stray(stray, report.generated_at), remains::ABOUT_A_STRAY.to_owned()]);
         }
-        sections.extend(report.memory.as_ref().map(balance::lines));
+        if !self.containers.is_empty() || !self.node_managers.is_empty() {
+            sections.extend(report.memory.as_ref().map(balance::lines));
+        }
         text::join(&sections)
     }
 

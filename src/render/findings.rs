@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use crate::assessment::{Container, EvidenceCode, Holds, KilledBy, SignalSource, SignalTarget};
 use crate::text::human;
 
-pub const CONFIRMED: &str = "Its NodeManager confirms that it is over.";
 pub const STUCK: &str = "It is stuck in shutdown, or still shutting down: its shutdown hooks are running.";
 
 /// The id, and the reason by the name that the docs explain it under.
@@ -17,8 +16,11 @@ pub fn title(container: &Container) -> String {
 
 pub fn verdict(container: &Container, now: Timestamp) -> String {
     let duration = container.since.map(|since| format!(" for {}", human::age(since, now))).unwrap_or_default();
-    let confirmed = if container.confirmed { format!(" {CONFIRMED}") } else { String::new() };
-    format!("{}{duration}. {}{confirmed}", human::capitalized(container.status.to_string()), container.verdict)
+    format!("{}{duration}. {}", human::capitalized(container.status.to_string()), container.verdict)
+}
+
+pub fn confirmation(container: &Container) -> Option<String> {
+    container.confirmed.then(|| "Its NodeManager itself says that it is over.".to_owned())
 }
 
 pub fn killed_by(container: &Container, now: Timestamp) -> Option<String> {
@@ -69,8 +71,8 @@ pub fn job(container: &Container) -> String {
 pub fn role(container: &Container) -> String {
     let framework = container.framework.as_ref().map(|framework| format!("{framework} ")).unwrap_or_default();
     let mut role = match container.application_master {
-        Some(true) => format!("Role: the {framework}application master"),
-        _ => format!("Role: a {framework}container"),
+        Some(true) => format!("Role: {framework}application master"),
+        _ => format!("Role: {framework}container"),
     };
     // Without a name, the line about the job has the id.
     if container.application_name.is_some() {
@@ -128,7 +130,7 @@ pub fn holds_or_why_not(container: &Container) -> Vec<String> {
     let phrases = holds(container);
     match &container.holds {
         _ if !phrases.is_empty() => phrases,
-        Some(_) => vec!["Open outside its own folders: no file for writing, and no TCP socket".to_owned()],
+        Some(_) => vec!["It has no TCP socket, and writes no file outside its own folders".to_owned()],
         None if container.status.needs_attention() => vec!["Its open files and sockets were not read".to_owned()],
         None => Vec::new(),
     }
@@ -142,7 +144,7 @@ pub fn ports(holds: &Holds) -> BTreeSet<u16> {
 pub fn deleted_logs(container: &Container) -> Option<String> {
     let logs = &container.holds.as_ref()?.deleted_logs;
     let places = human::list(logs.iter().map(|log| format!("{} at {}", log.name, log.path)));
-    (!logs.is_empty()).then(|| format!("Its logs are deleted. Until it ends you can read {places}"))
+    (!logs.is_empty()).then(|| format!("Its logs are deleted, but still open: {places}"))
 }
 
 pub fn log_dir(container: &Container) -> Option<String> {

@@ -49,6 +49,7 @@ pub(super) fn about(container: &Container, report: &Report) -> Vec<String> {
     let now = report.generated_at;
     let mut lines = vec![findings::verdict(container, now)];
     lines.extend(findings::killed_by(container, now));
+    lines.extend(findings::confirmation(container));
     lines.extend(container.evidence.iter().map(|evidence| format!("- {}", evidence.text)));
     lines.extend(container.remedy.iter().map(ToString::to_string));
     lines.extend([findings::job(container), findings::role(container), findings::memory(container)]);

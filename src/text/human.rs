@@ -9,7 +9,7 @@ pub fn bytes(bytes: u64) -> String {
     match bytes as f64 / MIB {
         mib if mib < 1.0 => format!("{}K", bytes / 1024),
         mib if mib < 999.5 => format!("{mib:.0}M"),
-        mib if mib < 99.95 * 1024.0 => format!("{:.1}G", mib / 1024.0),
+        mib if mib < 9.95 * 1024.0 => format!("{:.1}G", mib / 1024.0),
         mib => format!("{:.0}G", mib / 1024.0),
     }
 }
@@ -88,8 +88,8 @@ mod tests {
 
     #[test]
     fn sizes_fit_five_columns() {
-        let shown = [0, 900 << 10, 3 << 20, 1000 << 20, 1_181_116_006, 200 << 30].map(bytes);
-        assert_eq!(shown, ["0K", "900K", "3M", "1.0G", "1.1G", "200G"]);
+        let shown = [0, 900 << 10, 3 << 20, 1000 << 20, 1_181_116_006, 30 << 30, 200 << 30].map(bytes);
+        assert_eq!(shown, ["0K", "900K", "3M", "1.0G", "1.1G", "30G", "200G"]);
     }
 
     #[test]

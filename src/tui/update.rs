@@ -39,7 +39,8 @@ fn react(app: &mut App, message: Message) -> Option<Effect> {
         Message::Inspected(footprints) => {
             app.inspections.finish(footprints, app.now);
             app.inspections.apply_to(app.outline.reports.first_mut()?, app.now);
-            app.outline.rebuild();
+            // A port can turn up while it is still being typed, and the cursor goes to it as to any other match.
+            if matches!(app.mode, Mode::Filter) { app.outline.rearrange() } else { app.outline.rebuild() }
         }
         Message::Killing(phase) => app.kill.as_mut()?.phase = Some(phase),
         Message::Killed(result) => {

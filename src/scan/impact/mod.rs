@@ -161,10 +161,11 @@ impl Impact {
     }
 
     fn largest_others(&mut self, report: &Report, processes: &[facts::Process]) -> Vec<OtherProcess> {
-        let members: FxHashSet<Pid> =
+        let mut left_out: FxHashSet<Pid> =
             report.containers.iter().flat_map(Container::counted_processes).map(|process| process.pid).collect();
+        left_out.insert(Pid::of_this_process());
         let mut others: Vec<&facts::Process> =
-            processes.iter().filter(|process| process.rss_bytes > 0 && !members.contains(&process.pid)).collect();
+            processes.iter().filter(|process| process.rss_bytes > 0 && !left_out.contains(&process.pid)).collect();
         others.sort_by_key(|process| Reverse(process.rss_bytes));
         others.truncate(LARGEST_OTHERS);
 

@@ -99,11 +99,12 @@ fn of_container(app: &App, report: &Report, container: &Container, process: Opti
     add(is_stuck.then(|| findings::STUCK.to_owned()), app.theme.caution());
     add(process.and_then(describe::process_remark).map(|remark| human::sentence(&remark)), app.theme.caution());
     add(advice(app, container, process), Theme::STRONG);
-    add(Some(findings::job(container)), Style::new());
     add((!holds.is_empty()).then(|| holds.join(" · ")), Style::new());
+    add(Some(findings::job(container)), Style::new());
     add(findings::deleted_logs(container), Style::new());
     add(Some(findings::memory(container)), Style::new());
     add(Some(findings::role(container)), Style::new());
+    add(findings::confirmation(container), Style::new());
     lines.extend(evidence(container, width));
 
     let command = seen().next().map(|detail| format!("Command: {}", detail.command_line));

@@ -39,7 +39,7 @@ impl Panes {
         if app.outline.rows.is_empty() || body.height < LEAST_HEIGHT_FOR_DETAILS {
             return Panes { table: body, detail: Rect::default(), details: Vec::new() };
         }
-        let share = (body.height / 5 * 2).min(LARGEST_SHARE);
+        let share = (body.height.saturating_mul(2) / 5).min(LARGEST_SHARE);
         let details = Details::of(app).in_pane(share.max(body.height.saturating_sub(table_needs)));
         let table_height = table_needs.min(body.height - details.len() as u16);
         Panes {

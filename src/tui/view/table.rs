@@ -19,6 +19,7 @@ use crate::tui::theme::Theme;
 
 /// For the cursor and the mark.
 const GUTTER: usize = 2;
+const HEALTH_WIDTH: usize = 9;
 
 pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let outline = &app.outline;
@@ -42,7 +43,7 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         hosts.map(|row| display_width(&outline.reports[row.host].host)).max().unwrap_or(0).clamp(4, width / 2 + 4);
 
     let headings = if visible().all(|(_, row)| row.node.is_none()) {
-        format!("{:8}   {} {:>8}  FOUND", "STATE", fit("HOST", host_width), "REPORTED")
+        format!("{:HEALTH_WIDTH$}  {} {:>8}  FOUND", "STATE", fit("HOST", host_width), "REPORTED")
     } else {
         columns.iter().map(|&(column, width)| column.aligned(column.heading(), width) + " ").collect()
     };
@@ -102,8 +103,9 @@ fn host_row(app: &App, row: &Row, host_width: usize) -> Vec<Span<'static>> {
     found.push(describe::counts_in_words([report].into_iter()));
     found.extend(remains::counts([report].into_iter()));
     let (host, age) = (fit(&report.host, host_width), human::age(report.generated_at, app.opened_at));
+    let room = usize::from(app.size.width).saturating_sub(GUTTER + HEALTH_WIDTH);
     vec![
-        Span::styled(format!("{:9}", health.to_string()), app.theme.status(tone)),
-        format!("{}{host} {age:>4} ago  {}", fold(row), found.join(", ")).into(),
+        Span::styled(format!("{:HEALTH_WIDTH$}", health.to_string()), app.theme.status(tone)),
+        fit(&format!("{}{host} {age:>4} ago  {}", fold(row), found.join(", ")), room).into(),
     ]
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use lab::{Account, Sandbox};
 
-const SIZE: (u16, u16) = (80, 30);
+const SIZE: (u16, u16) = (100, 28);
 const CELL: (u16, u16) = (9, 19);
 const INK: &str = "#d8d8d8";
 const PAPER: &str = "#1c1c1c";
@@ -21,7 +21,8 @@ fn main() -> ExitCode {
     let terminal =
         sandbox.terminal(&format!("exec {} --be-yreap", std::env::current_exe().unwrap().display()), SIZE.0, SIZE.1);
     // CPU shows from the second scan on.
-    terminal.expect(" 0.0 ");
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    terminal.expect("Still writing");
 
     let (width, height) = ((SIZE.0 + 2) * CELL.0, (SIZE.1 + 1) * CELL.1);
     let mut svg = format!(

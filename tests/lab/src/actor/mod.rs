@@ -3,6 +3,7 @@
 //! It takes its part from arguments of the form `-Dlab.KEY=VALUE`, and ignores the rest, which are there to be seen.
 
 mod executor;
+mod holdings;
 mod node_manager;
 
 use std::io::Write;
@@ -46,20 +47,26 @@ pub fn act() -> ! {
             rest();
         }
     }
+    std::hint::black_box(vec![1u8; (number("megabytes").unwrap_or(0) << 20) as usize].leak());
+    // Unlike the children, these share the memory that was just filled.
+    for _ in 0..number("forks").unwrap_or(0) {
+        if fork() == 0 {
+            rest();
+        }
+    }
     for _ in 1..number("threads").unwrap_or(1) {
         spawn("worker", || rest());
     }
-    std::hint::black_box(vec![1u8; (number("megabytes").unwrap_or(0) << 20) as usize].leak());
     if let Some(percent) = number("cpu") {
         spawn("busy", move || spin(percent));
     }
-    let _listener = number("listen").map(|port| std::net::TcpListener::bind(("127.0.0.1", port as u16)).unwrap());
+    let _held = holdings::open();
     let on_term = setting("term");
     if on_term.is_some() {
         catch(libc::SIGTERM, count_term);
     }
-    if setting("quit").is_some() {
-        catch(libc::SIGQUIT, ignore);
+    if let Some(on_quit) = setting("quit") {
+        catch(libc::SIGQUIT, if on_quit == "dump" { print_thread_dump } else { ignore });
     }
     announce();
 
@@ -150,12 +157,18 @@ fn fork() -> i32 {
 }
 
 fn catch(signal: i32, handler: extern "C" fn(i32)) {
-    // SAFETY: the handlers touch only an atomic.
+    // SAFETY: the handlers touch only an atomic, or make one system call.
     unsafe { libc::signal(signal, handler as libc::sighandler_t) };
 }
 
 extern "C" fn count_term(_: i32) {
     TERMS.fetch_add(1, Relaxed);
+}
+
+extern "C" fn print_thread_dump(_: i32) {
+    const DUMP: &[u8] = include_bytes!("thread_dump.txt");
+    // SAFETY: a plain system call on constant data.
+    unsafe { libc::write(libc::STDOUT_FILENO, DUMP.as_ptr().cast(), DUMP.len()) };
 }
 
 extern "C" fn ignore(_: i32) {}

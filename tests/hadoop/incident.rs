@@ -61,7 +61,7 @@ fn found_and_ended_from_a_script(sandbox: &Sandbox) {
     assert!(report.of(victim.jvm)["since"].is_string());
 
     let began = Instant::now();
-    sandbox.yreap("kill --orphans --yes").exits(0).says("ended on TERM");
+    sandbox.yreap("kill --orphans --yes").exits(0).says("exited after TERM");
     assert!(!is_alive(victim.jvm) && victim.hook_marker.exists() && began.elapsed() < Duration::from_secs(20));
     assert!(is_alive(cluster.node_manager) && neighbour.is_whole() && leader.is_whole());
     check(&cluster, "after-the-kill", &[(neighbour.jvm, running), (leader.jvm, running)]);
@@ -75,11 +75,11 @@ fn found_and_ended_from_the_ui(sandbox: &Sandbox) {
     outlast_kill_window();
 
     let mut terminal = sandbox.ui("");
-    terminal.expect("Command: ");
+    terminal.expect("Role: ");
     println!("{}", terminal.text());
     let row = terminal.cursor_row().unwrap();
     assert!(row.contains("ORPHANED") && row.contains(victim.short_id()), "{row}");
-    terminal.press("x", &format!("{} jvm", victim.jvm));
+    terminal.press("x", &format!("pid {:<7} jvm", victim.jvm));
     terminal.press("y", "Done: 1 process gone.");
     assert!(!is_alive(victim.jvm) && victim.hook_marker.exists());
     assert!(is_alive(cluster.node_manager) && neighbour.is_whole());

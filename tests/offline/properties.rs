@@ -197,7 +197,7 @@ fn check_report(report: &Report) {
     let keys: std::collections::HashSet<_> = report.containers.iter().map(|it| it.live.as_ref().unwrap().key).collect();
     assert_eq!(keys.len(), report.containers.len(), "two launches cannot be told apart");
 
-    let rows = tree::rows(report, &(0..report.containers.len()).collect::<Vec<_>>(), &[], |_| true);
+    let rows = tree::rows(report, (0..report.containers.len()).map(Node::Container), |_| true);
     assert_eq!(
         rows.iter().filter(|row| matches!(row.node, Node::Process { .. })).count(),
         members.len(),

@@ -25,7 +25,7 @@ fn every_output(sandbox: &Sandbox, id: &str) -> Vec<String> {
     let mut terminal = sandbox.terminal(&format!("exec {YREAP}"), 200, 50);
     terminal.expect("Command: ");
     let mut outputs = vec![terminal.text()];
-    terminal.press("x", "y goes on");
+    terminal.press("x", "y to kill");
     outputs.push(terminal.text());
     let formats = ["json", "text", "nagios", "prometheus"].map(|format| format!("--report --format {format}"));
     let others =

@@ -61,8 +61,8 @@ fn explain_answers_for_each_kind_of_target(sandbox: &Sandbox) {
     explain(&healthy.id)
         .exits(0)
         .says("user etl")
-        .says("MapReduce master")
-        .says("Listens on: 40123")
+        .says("MapReduce application master")
+        .says("Listens on port 40123")
         .says(healthy.log_dir.to_str().unwrap());
     explain(&orphan.jvm)
         .exits(0)

@@ -135,7 +135,7 @@ fn a_pid_reused_after_the_preview(sandbox: &Sandbox) {
     for pid in [orphan.session, orphan.jvm] {
         sandbox.daemon_with_pid(pid, &mut shell("exec sleep 999", Account::YARN));
     }
-    terminal.press("y\n", "already gone");
+    terminal.press("y\n", "had already exited");
     assert!(terminal.exit_code() == 0 && is_alive(orphan.session) && is_alive(orphan.jvm));
 }
 

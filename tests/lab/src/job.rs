@@ -270,7 +270,7 @@ impl Container {
 
     /// The id as the tree shows it.
     pub fn short_id(&self) -> &str {
-        self.id.trim_start_matches("container_")
+        &self.id[self.id.rmatch_indices('_').nth(2).unwrap().0 + 1..]
     }
 }
 

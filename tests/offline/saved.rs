@@ -7,6 +7,7 @@ use lab::yreap::Run;
 use serde_json::Value;
 
 use crate::fixture;
+use crate::frames::driver::full_report;
 
 fn yreap(files: &[&Path], arguments: &str) -> Run {
     Run::of(Command::new(env!("CARGO_BIN_EXE_yreap")).args(arguments.split_whitespace()).arg("--from").args(files))
@@ -127,4 +128,57 @@ fn a_doctored_report_stays_text_and_a_tree() {
         assert!(run.stderr.is_empty() && !run.stdout.contains(['\x1b']) && !run.stdout.contains("\nFORGED"));
     }
     assert_eq!(with_file(&doctored, "").stdout.matches("java YarnChild").count(), 2);
+}
+
+#[test]
+fn every_field_of_a_full_report_is_shown() {
+    let full = serde_json::to_string(&full_report()).unwrap();
+    insta::assert_snapshot!("full-text", with_file(&full, "").stdout);
+    let others = "application_1667473260420_0001 appattempt_1667473260420_0005_000001 655";
+    insta::assert_snapshot!("full-explain", with_file(&full, &format!("explain 9 {others}")).exits(0).stdout);
+
+    let explained = with_file(&full, "explain --json 11 99").exits(1).json();
+    let (found, missing) = (&explained["targets"][0], &explained["targets"][1]);
+    let report: Value = serde_json::from_str(&full).unwrap();
+    assert_eq!(found["hosts"][0]["containers"], serde_json::json!([report["containers"][0]]));
+    assert_eq!([&explained["complete"], &found["found"], &missing["found"]], [true, true, false]);
+}
+
+#[test]
+fn each_kind_of_sender_is_one_sentence() {
+    for (sender, sentence) in [
+        (r#""source": "yarn""#, "YARN sent TERM to its wrapper at 2027-01-01 23:00:00 UTC."),
+        (r#""source": "oom_killer""#, "The kernel ran out of memory and killed its wrapper at"),
+        (r#""source": "other""#, "An unknown process sent TERM to its wrapper at"),
+        (r#""source": "other", "uid": 7, "command": "reaper""#, "A process of uid 7 sent TERM to its wrapper at"),
+        (r#""source": "other", "user": "etl", "login_user": "etl""#, "User etl sent TERM"),
+    ] {
+        let signal = format!(r#"{{"signal": "TERM", "at": "2027-01-01T23:00:00Z", "target": "wrapper", {sender}}}"#);
+        with_file(edited(|report| report["containers"][0]["killed_by"] = serde_json::from_str(&signal).unwrap()), "")
+            .says(sentence);
+    }
+}
+
+#[test]
+fn an_incomplete_report_does_not_deny_what_it_may_have_missed() {
+    let blind = edited(|report| {
+        report["coverage"]["complete"] = false.into();
+        report["coverage"]["gaps"] = serde_json::json!([{"code": "timeout", "text": "the scan did not finish"}]);
+    });
+    let run = with_file(&blind, "explain application_1_0001").exits(1).says("The scan of nm-0 was incomplete");
+    assert!(!run.says("the scan did not finish").stdout.contains("is not part of"));
+    assert_eq!(with_file(&blind, "explain --json application_1_0001").json()["complete"], false);
+}
+
+#[test]
+fn an_application_on_several_hosts_starts_with_the_list_of_them() {
+    let calm = edited(|report| {
+        report["host"] = "calm".into();
+        report["containers"][0]["status"] = "running".into();
+    });
+    let run = with_file(sample() + &calm, "explain job_1667473260420_0002").exits(0).says("On nm-0 at");
+    assert!(
+        run.stdout.starts_with("application_1667473260420_0002 is in 2 reports:") && !run.stdout.contains("On calm")
+    );
+    run.says("  calm at 2027-01-02T09:31:56Z: 1 running");
 }

@@ -13,6 +13,7 @@ lab::cases![
     only_a_typed_y_goes_on,
     a_healthy_container_needs_a_typed_word,
     marks_survive_a_filter,
+    one_key_kills_all_orphans_and_nothing_else,
     the_cursor_follows_the_process,
     quitting_during_a_kill_says_what_was_done,
     readonly_has_no_actions,
@@ -27,7 +28,10 @@ lab::cases![
 fn stage<'a, const N: usize>(sandbox: &'a Sandbox, acting: &str) -> (Worker<'a>, Container, [Container; N]) {
     let worker = Worker::new(sandbox);
     let healthy = worker.launch(Job::new(1, 1));
-    let orphans = std::array::from_fn(|index| worker.orphan(Job::new(5 + index, 1).acting(acting)));
+    let orphans = std::array::from_fn(|index| {
+        // The largest comes first on the screen.
+        worker.orphan(Job::new(5 + index, 1).acting(&format!("{acting} megabytes={}", 3 * (N - index))))
+    });
     outlast_kill_window();
     (worker, healthy, orphans)
 }
@@ -43,9 +47,9 @@ fn a_kill_with_its_countdown(sandbox: &Sandbox) {
     let (worker, healthy, [orphan]) = stage(sandbox, "term=block");
     let mut terminal = sandbox.ui("");
     expect_cursor_on(&terminal, orphan.short_id());
-    terminal.press("\x1b[20~", &format!("{} jvm     java MRAppMaster: with group {}", orphan.jvm, orphan.session));
+    terminal.press("\x1b[20~", &format!("pid {:<7} jvm     java MRAppMaster", orphan.jvm));
     terminal.press("y", "KILL in 2");
-    terminal.expect("stuck in shutdown");
+    terminal.expect("stuck in a shutdown hook");
     worker.launch(Job::new(2, 1));
     terminal.expect("2 running");
     assert!(is_alive(orphan.jvm));
@@ -54,24 +58,22 @@ fn a_kill_with_its_countdown(sandbox: &Sandbox) {
     assert!(!is_alive(orphan.jvm) && healthy.is_whole());
     terminal.send("q");
     assert_eq!(terminal.exit_code(), 0);
-    terminal.expect_that("the outcome on the main screen", |it| {
-        it.is_restored() && it.text().contains("killed: needed KILL")
-    });
+    terminal.expect_that("the outcome on the main screen", |it| it.is_restored() && it.text().contains("needed KILL"));
 }
 
 fn only_a_typed_y_goes_on(sandbox: &Sandbox) {
     let (_worker, _, [orphan]) = stage(sandbox, "");
     let mut terminal = sandbox.ui("");
     for key in ["\r", ESCAPE, "n", "Y", " "] {
-        terminal.press("x", "y goes on");
+        terminal.press("x", "y to kill");
         terminal.press(key, "Cancelled");
     }
-    terminal.press("x", "y goes on");
+    terminal.press("x", "y to kill");
     terminal.send("\x1b[200~y\x1b[201~");
     std::thread::sleep(Duration::from_millis(300));
     terminal.press(ESCAPE, "Cancelled");
     // Pastes in a terminal that does not mark them.
-    terminal.press("x", "y goes on");
+    terminal.press("x", "y to kill");
     terminal.send("yyy");
     std::thread::sleep(Duration::from_millis(300));
     terminal.press("xy", "Cancelled");
@@ -111,6 +113,17 @@ fn marks_survive_a_filter(sandbox: &Sandbox) {
     );
 }
 
+fn one_key_kills_all_orphans_and_nothing_else(sandbox: &Sandbox) {
+    let (_worker, healthy, orphans @ [_, _]) = stage(sandbox, "");
+    let mut terminal = sandbox.ui("");
+    terminal.press("X", "Kill 2 processes in 2 containers?");
+    terminal.press("y", "Done: 2 processes gone.");
+    assert!(orphans.iter().all(|orphan| orphan.living().is_empty()) && healthy.is_whole());
+    terminal.press(ESCAPE, "? help");
+    terminal.expect_that("no orphan", |it| !it.text().contains("ORPHANED"));
+    terminal.press("X", "No orphan was found");
+}
+
 fn the_cursor_follows_the_process(sandbox: &Sandbox) {
     let (worker, _, [first, chosen, last]) = stage(sandbox, "");
     let mut terminal = sandbox.terminal(&format!("exec {YREAP}"), 100, 50);
@@ -143,19 +156,23 @@ fn quitting_during_a_kill_says_what_was_done(sandbox: &Sandbox) {
     let (_worker, _, [orphan]) = stage(sandbox, "term=block");
     let log = sandbox.system_log();
     let mut terminal = sandbox.ui("");
-    terminal.press("x", "y goes on");
+    terminal.press("x", "y to kill");
     terminal.press("y", "KILL in");
-    terminal.press("\x03", "TERM but no KILL");
+    terminal.press("q", "Quit? y: yes");
+    terminal.press("n", "KILL in");
+    terminal.press("\x03", "Quit? y: yes");
+    terminal.press("y", "TERM but no KILL");
     assert!(terminal.exit_code() == 1 && is_alive(orphan.jvm) && log.take()[1].contains("result=interrupted"));
 }
 
 fn readonly_has_no_actions(sandbox: &Sandbox) {
     let (_worker, _, [orphan]) = stage(sandbox, "");
     let mut terminal = sandbox.ui("--readonly");
-    for key in ["x", "y", "d", "K", "\x1b[20~"] {
+    for key in ["x", "X", "y", "d", "K", "\x1b[20~"] {
         terminal.send(key);
         std::thread::sleep(Duration::from_millis(100));
     }
+    terminal.expect("started with --readonly");
     terminal.press("?", "this help");
     assert!(!terminal.text().contains("kill") && !terminal.text().contains("dump") && is_alive(orphan.jvm));
 }
@@ -230,13 +247,13 @@ fn a_slow_scan_does_not_hold_up_keys(sandbox: &Sandbox) {
 fn any_size_and_locale(sandbox: &Sandbox) {
     let (_worker, _, [orphan]) = stage(sandbox, "");
     let terminal = sandbox.terminal(&format!("LANG=C NO_COLOR=1 exec {YREAP}"), 80, 24);
-    terminal.expect("Command: ");
+    terminal.expect("Role: ");
     assert!(
         terminal.text().is_ascii()
             && (0..24).flat_map(|row| terminal.cells(row)).all(|cell| cell.look.colour.is_none())
     );
     assert!(
-        terminal.cells(3).iter().all(|cell| cell.look.inverse),
+        terminal.cells(4).iter().all(|cell| cell.look.inverse),
         "the cursor's row is in reverse video from end to end"
     );
 
@@ -256,10 +273,21 @@ fn the_practice_node_works_without_root(sandbox: &Sandbox) {
     let (_worker, healthy, [outside]) = stage(sandbox, "");
 
     let mut terminal = sandbox.terminal("exec setpriv --reuid etl --regid etl --clear-groups /mnt/practice", 80, 24);
-    terminal.expect("1 orphan holding");
-    terminal.expect("3 running");
-    terminal.press("x", "y goes on");
-    terminal.press("y", "ended on TERM");
+    for shown in
+        ["2 orphans holding", "3 running", "4 x python3", "orders.csv", "orders.lock", "127.0.0.1:5432", "40123"]
+    {
+        terminal.expect(shown);
+    }
+    terminal.press("/ads\r", "2 of 5 match");
+    terminal.press("d", "is blocked at");
+    terminal.expect("\"shutdown-hook-0\"");
+    assert!(!terminal.text().contains("\"main\""));
+    terminal.press("g", "\"main\"");
+    terminal.press(ESCAPE, "2 of 5 match");
+    terminal.press(ESCAPE, "MRAppMaster");
+    terminal.press("g", "orders.csv");
+    terminal.press("x", "y to kill");
+    terminal.press("y", "exited after TERM");
     terminal.send("q");
     assert_eq!(terminal.exit_code(), 0);
     let owner = |pid| procfs::process::Process::new(pid).and_then(|process| process.uid()).ok();

@@ -40,7 +40,7 @@ need_rust() {
 
 need_common() {
   need_rust
-  need unshare:util-linux setpriv:util-linux script:bsdutils mount:mount mvn:maven
+  need unshare:util-linux setpriv:util-linux script:bsdutils mount:mount mvn:maven visudo:sudo
   [ -n "${JAVA_HOME:-}" ] || need '/usr/lib/jvm/java-17-openjdk-*/bin/javac:openjdk-17-jdk-headless'
 }
 

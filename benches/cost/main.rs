@@ -1,8 +1,9 @@
 //! What yreap costs beside ps, pgrep, top and htop, on staged nodes. See docs/performance.md.
 //!
-//! Arguments choose nodes by name, or `kill` or `soak`. With none, everything but the soak runs.
+//! Arguments choose nodes by name, or `kill`, `fleet` or `soak`. With none, everything but the soak runs.
 
 mod commands;
+mod fleet;
 mod nodes;
 mod ui;
 
@@ -19,7 +20,7 @@ fn main() {
         return measure(&sandbox, &chosen[0]);
     }
     assert!(rustix::process::geteuid().is_root(), "the benchmark needs root");
-    let all = nodes::NODES.iter().map(|node| node.name).chain(["kill"]).map(str::to_owned);
+    let all = nodes::NODES.iter().map(|node| node.name).chain(["kill", "fleet"]).map(str::to_owned);
     for name in if chosen.is_empty() { all.collect() } else { chosen } {
         let status = Sandbox::command(Some(Path::new(env!("CARGO_BIN_EXE_yreap")))).arg(&name).status().unwrap();
         assert!(status.success(), "{name} failed");
@@ -29,6 +30,7 @@ fn main() {
 fn measure(sandbox: &Sandbox, name: &str) {
     match name {
         "kill" => kill_many(sandbox),
+        "fleet" => fleet::filter(),
         "soak" => nodes::named("churn").with(sandbox, |_| ui::soak(sandbox)),
         _ => nodes::named(name).with(sandbox, |orphan| {
             commands::compare(orphan);

@@ -5,10 +5,12 @@ mod blindness;
 mod commands;
 mod formats;
 mod hard_kills;
+mod impact;
 mod leaks;
 mod look_alikes;
 mod refusals;
 mod sandbox;
+mod sudo;
 mod ui;
 mod workers;
 
@@ -29,6 +31,8 @@ fn main() {
         commands::CASES,
         formats::CASES,
         bad_input::CASES,
+        impact::CASES,
+        sudo::CASES,
         ui::CASES,
     ];
     // They spend their time waiting out kill windows.

@@ -104,16 +104,21 @@ fn in_saved_reports(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
     let explanations: Vec<Explanation> = arguments.targets.iter().map(explain).collect();
     conclude(arguments, &explanations, &incomplete, || {
         let mut sections: Vec<String> = explanations.iter().flat_map(across_hosts).collect();
-        match incomplete[..] {
-            [] => {}
-            [report] => {
-                sections.push(format!("The scan of {} was incomplete.\n{}", report.host, explain::caveats(report)))
-            }
-            _ => sections
-                .push(format!("The scans of {} were incomplete.\n", human::list(incomplete.iter().map(|it| &it.host)))),
+        // An answer comes with the gaps of its own report. These are the reports that may have missed a target.
+        let is_in_every_answer = reports.len() == 1 && explanations.iter().all(|explanation| explanation.found);
+        if !is_in_every_answer {
+            sections.extend(incomplete_scans(&incomplete));
         }
         sections
     })
+}
+
+fn incomplete_scans(reports: &[&Report]) -> Option<String> {
+    match reports {
+        [] => None,
+        [report] => Some(format!("The scan of {} was incomplete.\n{}", report.host, explain::caveats(report))),
+        _ => Some(format!("The scans of {} were incomplete.\n", human::list(reports.iter().map(|it| &it.host)))),
+    }
 }
 
 /// On several hosts it starts with the list of them, and only those with trouble are shown in full.
@@ -125,7 +130,7 @@ fn across_hosts(explanation: &Explanation) -> Vec<String> {
         sections.push(format!("{} is in {} reports:\n{list}", explanation.target, explanation.hosts.len()));
     }
     for answer in explanation.hosts.iter().filter(|answer| !is_on_several || answer.is_troubled()) {
-        let text = answer.render(&ProcessDetails::new());
+        let text = answer.render(&ProcessDetails::new()) + &explain::caveats(answer.report);
         sections.push(format!("On {} at {}:\n{text}", answer.host, answer.generated_at));
     }
     sections

@@ -91,5 +91,5 @@ pub fn outcome(plan: &Plan, already_said: usize) -> Vec<String> {
 }
 
 fn process_line(victim: &Victim) -> String {
-    format!("  pid {:<7} {:<7} {}", victim.pid, victim.role, victim.command)
+    format!("  {:>11} {:<7} {}", format!("pid {}", victim.pid), victim.role, victim.command)
 }

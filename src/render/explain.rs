@@ -24,7 +24,7 @@ pub struct Answer<'a> {
     leftovers: Vec<&'a Leftover>,
     strays: Vec<&'a Stray>,
     #[serde(skip)]
-    report: &'a Report,
+    pub report: &'a Report,
     #[serde(skip)]
     pid: Option<Pid>,
 }

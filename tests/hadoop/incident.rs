@@ -79,7 +79,7 @@ fn found_and_ended_from_the_ui(sandbox: &Sandbox) {
     println!("{}", terminal.text());
     let row = terminal.cursor_row().unwrap();
     assert!(row.contains("ORPHANED") && row.contains(victim.short_id()), "{row}");
-    terminal.press("x", &format!("pid {:<7} jvm", victim.jvm));
+    terminal.press("x", &format!("{} jvm", victim.jvm));
     terminal.press("y", "Done: 1 process gone.");
     assert!(!is_alive(victim.jvm) && victim.hook_marker.exists());
     assert!(is_alive(cluster.node_manager) && neighbour.is_whole());

@@ -47,7 +47,7 @@ fn a_kill_with_its_countdown(sandbox: &Sandbox) {
     let (worker, healthy, [orphan]) = stage(sandbox, "term=block");
     let mut terminal = sandbox.ui("");
     expect_cursor_on(&terminal, orphan.short_id());
-    terminal.press("\x1b[20~", &format!("pid {:<7} jvm     java MRAppMaster", orphan.jvm));
+    terminal.press("\x1b[20~", &format!("pid {} jvm     java MRAppMaster", orphan.jvm));
     terminal.press("y", "KILL in 2");
     terminal.expect("stuck in a shutdown hook");
     worker.launch(Job::new(2, 1));

@@ -12,6 +12,7 @@ mod refusals;
 mod sandbox;
 mod sudo;
 mod ui;
+mod ui_kills;
 mod workers;
 
 const PANIC_IN_UI: &str = "--panic-in-ui";
@@ -34,6 +35,7 @@ fn main() {
         impact::CASES,
         sudo::CASES,
         ui::CASES,
+        ui_kills::CASES,
     ];
     // They spend their time waiting out kill windows.
     lab::suite::run(env!("CARGO_BIN_EXE_yreap"), 6, &modules);

@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::detail::Details;
-use super::{body, draw_lines, paragraph, rule};
+use super::{body, draw_lines, fit, paragraph, rule};
 use crate::assessment::{Container, Report};
 use crate::kill::thread_dump::Dump;
 use crate::render::balance;
@@ -33,14 +33,15 @@ pub fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> bool {
     true
 }
 
-/// A dump can have a hundred thousand lines, so it scrolls by its own lines, and only those on show are wrapped.
+/// Lines are cut, not wrapped, or the JDK's long frames would push the job's own off the screen. The file has them whole.
 fn draw_dump(app: &App, dump: &Dump, area: Rect, buffer: &mut Buffer) {
     let title = format!("Thread dump of {} · line {} of {}", dump.pid, app.scroll + 1, dump.lines.len());
     let mut head = vec![rule(&title, area.width)];
     head.extend(paragraph(&dump.sentence(), Theme::STRONG, area.width));
     head.push(Line::default());
-    let lines = dump.lines.iter().enumerate().skip(app.scroll).flat_map(|(index, line)| {
-        paragraph(line, if Some(index) == dump.hook_line { app.theme.caution() } else { Style::new() }, area.width)
+    let lines = dump.lines.iter().enumerate().skip(app.scroll).map(|(index, line)| {
+        let style = if Some(index) == dump.hook_line { app.theme.caution() } else { Style::new() };
+        Line::styled(fit(&format!(" {line}"), area.width.into()), style)
     });
     draw_lines(head.into_iter().chain(lines), area, buffer);
 }

@@ -100,14 +100,23 @@ fn a_blocked_hook_is_named_and_gets_kill(sandbox: &Sandbox) {
 
     let mut terminal = sandbox.ui("");
     terminal.press("/", "Enter keeps it");
-    terminal.press(&format!("{}\r", no_quit.short_id()), "[/");
-    terminal.press("j", &no_quit.id);
+    terminal.press(&format!("{}\r", no_quit.short_id()), "1 of 3 match]");
     terminal.press("d", "does not handle SIGQUIT");
     assert!(is_alive(no_quit.jvm));
 
     sandbox.signal(hadoops.jvm, Signal::TERM);
     wait_until("the hook to start", || evidence(sandbox.report().of(hadoops.jvm)).contains(&"stuck_in_shutdown"));
     assert!(!evidence(sandbox.report().of(plain.jvm)).contains(&"stuck_in_shutdown"));
+
+    let holds = sandbox.report().of(hadoops.jvm)["holds"].clone();
+    println!("{holds}");
+    assert!(holds["complete"] == true && items(&holds["writing"]).is_empty() && items(&holds["locks"]).is_empty());
+    assert!(items(&holds["deleted_logs"]).iter().any(|log| log["path"] == format!("/proc/{}/fd/1", hadoops.jvm)));
+    let mut terminal = sandbox.ui("");
+    terminal.press(&format!("/{}\r", hadoops.short_id()), "1 of 3 match]");
+    terminal.press("d", "\"shutdown-hook-0\"");
+    terminal.expect("at lab.Sleeper.waitForever");
+    println!("{}", terminal.text());
 
     let began = Instant::now();
     let outcome = sandbox.yreap("kill --orphans --yes --grace 2s --thread-dump /run/lab/dumps --json").exits(0).json();

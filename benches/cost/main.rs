@@ -1,8 +1,9 @@
 //! What yreap costs beside ps, pgrep, top and htop, on staged nodes. See docs/performance.md.
 //!
-//! Arguments choose nodes by name, or `kill`, `secured`, `full-log` or `soak`. With none, everything but the soak runs.
+//! Arguments choose nodes by name, or one of `OTHERS`, or `soak`. With none, everything but the soak runs.
 
 mod commands;
+mod fleet;
 mod nodes;
 mod secured;
 mod ui;
@@ -13,6 +14,8 @@ use std::time::Instant;
 use lab::worker::outlast_kill_window;
 use lab::{Job, Sandbox, Worker};
 
+const OTHERS: [&str; 4] = ["kill", "secured", "full-log", "fleet"];
+
 fn main() {
     let chosen: Vec<String> =
         std::env::args_os().skip(1).filter_map(|it| it.into_string().ok()).filter(|it| !it.starts_with('-')).collect();
@@ -20,7 +23,7 @@ fn main() {
         return measure(&sandbox, &chosen[0]);
     }
     assert!(rustix::process::geteuid().is_root(), "the benchmark needs root");
-    let all = nodes::NODES.iter().map(|node| node.name).chain(["kill", "secured", "full-log"]).map(str::to_owned);
+    let all = nodes::NODES.iter().map(|node| node.name).chain(OTHERS).map(str::to_owned);
     for name in if chosen.is_empty() { all.collect() } else { chosen } {
         let status = Sandbox::command(Some(Path::new(env!("CARGO_BIN_EXE_yreap")))).arg(&name).status().unwrap();
         assert!(status.success(), "{name} failed");
@@ -32,6 +35,7 @@ fn measure(sandbox: &Sandbox, name: &str) {
         "kill" => kill_many(sandbox),
         "secured" => secured::reports(sandbox),
         "full-log" => secured::full_log(sandbox),
+        "fleet" => fleet::filter(),
         "soak" => nodes::named("churn").with(sandbox, |_| ui::soak(sandbox)),
         _ => nodes::named(name).with(sandbox, |orphan| {
             commands::compare(orphan);

@@ -49,7 +49,7 @@ pub fn full_log(sandbox: &Sandbox) {
         let request = log::Request { task, in_other_mounts: false, launches, memory: memory.clone() };
         let logs = log::read(proc.clone(), vec![request], &TimedReader::new(Duration::from_secs(10))).remove(0);
         let is_exit = |entry: &LogEntry| entry.event == LogEvent::ExitCode(137);
-assert!(logs.unwrap()[&id].entries.iter().any(is_exit), "the search ran out of time");
+        assert!(logs.unwrap()[&id].entries.iter().any(is_exit), "the search ran out of time");
         began.elapsed().as_secs_f64() * 1e3
     };
     let memory = log::Memory::default();

@@ -3,21 +3,29 @@
 //! The serialized form is public. The doc comments on these types are the descriptions in its JSON Schema.
 //! A new field needs a default, so that older saved reports still open.
 
+mod footprint;
 mod health;
+mod holds;
 mod live;
 mod membership;
+mod memory;
+mod remains;
 mod terms;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use crate::ids::LaunchKey;
+pub use footprint::Footprint;
 pub use health::Health;
+pub use holds::{DeletedLog, Holds};
 pub use live::{Consent, LiveLaunch, LiveProcess, Protection, SignalScope};
 pub use membership::{Doubt, Sign};
+pub use memory::{Memory, OtherProcess};
+pub use remains::{Ghost, Leftover, LeftoverKind, Stray};
 pub use terms::{Control, EvidenceCode, NodeManagerState, Reason, Role, Status};
 
-pub use crate::facts::{Gap, GapCode, Runtime};
+pub use crate::facts::{Gap, GapCode, KilledBy, Runtime, SignalSource, SignalTarget};
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs, Target};
 use crate::text::Text;
 
@@ -37,8 +45,18 @@ pub struct Report {
     /// By pid.
     pub localizers: Vec<Localizer>,
     pub summary: Summary,
+    pub memory: Option<Memory>,
     /// One entry for each launch: the worst status first, then by id and session.
     pub containers: Vec<Container>,
+    /// By id.
+    #[serde(default)]
+    pub ghosts: Vec<Ghost>,
+    /// By id.
+    #[serde(default)]
+    pub leftovers: Vec<Leftover>,
+    /// The largest first.
+    #[serde(default)]
+    pub strays: Vec<Stray>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +146,26 @@ pub struct Container {
     /// The NodeManager's delay before KILL, plus 2 s.
     pub kill_window_ms: Option<u64>,
     pub log_dir: Option<Text>,
+    /// Its NodeManager itself says that it is over.
+    #[serde(default)]
+    pub confirmed: bool,
+    /// The last lines about it in its NodeManager's log, oldest first. A job can forge such lines.
+    #[serde(default)]
+    pub log_lines: Vec<Text>,
+    pub killed_by: Option<KilledBy>,
+    /// From the ResourceManager or the record. A job chooses its own name.
+    pub application_name: Option<Text>,
+    pub queue: Option<Text>,
+    pub application_state: Option<Text>,
+    /// The memory that YARN granted it.
+    pub limit_bytes: Option<u64>,
+    /// What is swapped out. On a host that has swapped, it is read only for containers in trouble.
+    pub swap_bytes: Option<u64>,
+    /// It has forked workers that were not measured, so `rss_bytes` may count the pages that they share more than once.
+    #[serde(default)]
+    pub rss_is_upper_bound: bool,
+    /// Read for the ten largest containers in trouble, and for any that `explain` names.
+    pub holds: Option<Holds>,
     /// Summed over its members. Weak matches count only where there is nothing else.
     #[serde(flatten)]
     pub usage: Usage,
@@ -247,9 +285,8 @@ impl Container {
 
     pub fn matches(&self, target: Target) -> bool {
         match target {
-            Target::Container(id) => self.id == id,
-            Target::Application(id) => self.application_id == id,
             Target::Process(pid) => self.process(pid).is_some(),
+            _ => target.covers(self.id),
         }
     }
 

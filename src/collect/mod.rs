@@ -2,6 +2,7 @@
 
 pub mod cgroups;
 pub mod config;
+pub mod connections;
 mod details;
 pub mod disks;
 mod environment;
@@ -9,7 +10,9 @@ pub mod http;
 mod jvm_process;
 pub mod kerberos;
 pub mod log;
+pub mod memory;
 mod mounts;
+pub mod open_files;
 mod places;
 pub mod proc_dir;
 pub mod process_detail;

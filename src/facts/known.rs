@@ -197,6 +197,11 @@ impl<'a> Known<'a> {
         self.get(read, |needs| needs.logs.push(LogNeed { node_manager, id, since }))
     }
 
+    /// Known only for a container that it has answered about.
+    pub fn granted_mb(&self, node_manager: ProcessIndex, id: ContainerId) -> Option<u64> {
+        self.node_manager(node_manager)?.granted_mb.get(&id).copied()
+    }
+
     pub fn log_problem(&self, node_manager: ProcessIndex) -> Option<&'a Text> {
         self.node_manager(node_manager)?.log_problem.as_ref()
     }

@@ -12,6 +12,12 @@ pub struct Dump {
     /// Where its shutdown hook is blocked, if it is in one.
     pub blocked_at: Option<Text>,
     pub error: Option<Text>,
+    /// The dump itself, for the UI.
+    #[serde(skip)]
+    pub lines: Vec<Text>,
+    /// The index of the line that begins the thread of its shutdown hook.
+    #[serde(skip)]
+    pub hook_line: Option<usize>,
 }
 
 impl Dump {

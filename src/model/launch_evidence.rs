@@ -26,6 +26,8 @@ pub struct LaunchEvidence<'a> {
     pub was_work_dir_deleted_early: bool,
     /// What its own NodeManager said about the id.
     pub answer: Option<&'a Answer>,
+    /// The memory that came with that answer.
+    pub granted_mb: Option<u64>,
     pub pid_file: PidFileSays,
     pub work_dir: WorkDir,
     pub wrapper: Wrapper,
@@ -81,6 +83,7 @@ impl<'a> LaunchEvidence<'a> {
             is_running_by_log: false,
             was_work_dir_deleted_early: false,
             answer: None,
+            granted_mb: None,
             pid_file: launch.pid_file,
             work_dir: WorkDir::Unknown,
             wrapper: match launch.wrapper {
@@ -119,7 +122,7 @@ impl<'a> LaunchEvidence<'a> {
         let needs_ticket = manager.config.is_ok_and(|config| config.kerberos.is_some());
         if looks_right && needs_ticket && self.is_older_than_manager {
             let since_restart = || Log::of(host, &launch.context, launch.id, known.started(manager.process));
- let Some(log) = known.if_read(since_restart) else { return };
+            let Some(log) = known.if_read(since_restart) else { return };
             let state = log.ok().and_then(Log::last_state);
             self.is_running_by_log = state.is_some_and(|(state, _)| !state.is_final() && !state.is_killing());
             if self.is_running_by_log {
@@ -133,8 +136,10 @@ impl<'a> LaunchEvidence<'a> {
         };
         let Some(answer) = known.if_read(|| known.answer(manager.process, launch.id, urgency)) else { return };
         // Some other NodeManager would not know the id either.
-        let counts = |answer: &&Answer| matches!(self.manager, OwningNodeManager::Known(_)) || **answer != Answer::NotFound;
+        let counts =
+            |answer: &&Answer| matches!(self.manager, OwningNodeManager::Known(_)) || **answer != Answer::NotFound;
         self.answer = answer.ok().filter(counts);
+        self.granted_mb = known.granted_mb(manager.process, launch.id);
         // The log is a second witness and a source of dates, and neither is needed for what the first calls healthy.
         let is_vouched_for = looks_right && self.answer.is_some_and(|answer| !answer.is_final());
         if !is_vouched_for && !self.starting && !self.only_weak {

@@ -9,7 +9,7 @@ use super::localizers::Localizer;
 use super::node_managers::Manager;
 use super::signal_scope::SignalScopes;
 use super::suspect_timer::Round;
-use super::{framework, gaps, wording};
+use super::{framework, gaps, verdict, wording};
 use crate::assessment::{
     self, Container, Coverage, LiveLaunch, LiveProcess, NodeManagerState, Report, Role, SCHEMA_VERSION, Sign, Status,
     Summary, Usage,
@@ -17,6 +17,9 @@ use crate::assessment::{
 use crate::facts::command::is_shell;
 use crate::facts::{Command, Known, Needs, ProcessIndex, Rest};
 use crate::text::Text;
+
+/// How many of the last lines about a container are quoted from its NodeManager's log.
+const QUOTED_LINES: usize = 6;
 
 pub fn of(
     host: Host,
@@ -50,7 +53,11 @@ pub fn of(
         node_managers,
         localizers,
         summary: Summary::of(&containers),
+        memory: None,
         containers,
+        ghosts: Vec::new(),
+        leftovers: Vec::new(),
+        strays: Vec::new(),
     })
 }
 
@@ -58,7 +65,7 @@ fn container(host: Host, judgement: &Judgement, scopes: &SignalScopes) -> Contai
     let (known, Judgement { launch, verdict, since, .. }) = (host.known, judgement);
     let payload = launch.core().find_map(|index| framework::of(command(host, launch, index)?));
     let evidence = wording::evidence(host, judgement);
-    let is_weak = judgement.evidence.only_weak;
+    let (is_weak, log) = (judgement.evidence.only_weak, judgement.evidence.log.entries());
     Container {
         id: launch.id,
         application_id: launch.id.application(),
@@ -79,6 +86,16 @@ fn container(host: Host, judgement: &Judgement, scopes: &SignalScopes) -> Contai
         node_manager_pid: launch.context.node_manager(host).map(|manager| known.process(manager.process).pid),
         kill_window_ms: judgement.evidence.kill_window.map(|window| window.as_millis() as u64),
         log_dir: launch.env.and_then(|env| env.log_dir.as_deref()).map(Text::from),
+        confirmed: verdict::is_confirmed(&judgement.evidence),
+        log_lines: log[log.len().saturating_sub(QUOTED_LINES)..].iter().map(|entry| entry.line.clone()).collect(),
+        killed_by: None,
+        application_name: None,
+        queue: None,
+        application_state: None,
+        limit_bytes: judgement.evidence.granted_mb.map(|granted| granted.saturating_mul(1 << 20)),
+        swap_bytes: None,
+        rss_is_upper_bound: false,
+        holds: None,
         usage: usage(known, launch.core()),
         processes: launch
             .members

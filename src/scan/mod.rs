@@ -1,6 +1,7 @@
 //! The one loop of a scan: the model says what it needs, and a source reads it.
 
 mod host_reader;
+pub mod impact;
 mod logs;
 mod questions;
 mod scanner;

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
 use super::host_reader::HostReader;
+use super::impact::Impact;
 use crate::assessment::{self, Gap, GapCode, Report, Role, Status};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::{Facts, LivenessChecks};
@@ -36,6 +37,7 @@ pub struct Scanner {
     options: Options,
     reader: HostReader,
     timer: SuspectTimer,
+    impact: Impact,
     facts: Facts,
     /// The processes whose `stat` the next scan must read again.
     watched: FxHashSet<Pid>,
@@ -44,8 +46,10 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(options: Options) -> Result<Scanner, ScanError> {
+        let reader = HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone(), options.local_only)?;
         Ok(Scanner {
-            reader: HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone(), options.local_only)?,
+            impact: Impact::new(reader.table.proc()),
+            reader,
             options,
             timer: SuspectTimer::default(),
             facts: Facts::default(),
@@ -121,6 +125,7 @@ impl Scanner {
         if self.reader.timed.time_left().is_zero() {
             add_timeout(&mut report, &format!("the scan did not finish in {}", human::seconds(self.options.timeout)));
         }
+        self.impact.add_to(&mut report, &self.facts.processes, self.reader.timed.time_left());
         self.watched = worth_watching(&report);
         Ok(report)
     }

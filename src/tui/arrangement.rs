@@ -1,80 +1,98 @@
-//! Which containers are shown, and in what order.
+//! Which rows there are: what the filter keeps, in what order, and what is unfolded.
 
 use std::cmp::Ordering;
 
-use regex::{Regex, RegexBuilder};
+use rustc_hash::FxHashMap;
 
-use crate::assessment::Container;
+use super::filter::{Filter, HostIndex};
+use super::row_key::RowKey;
+use super::sort::Sort;
+use crate::assessment::Report;
+use crate::render::tree::{self, Node};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Sort {
-    #[default]
-    Id,
-    Memory,
-    Cpu,
-    Age,
+/// A filter unfolds what it matches when that is no more than this many hosts or containers.
+const FEW_MATCHES: usize = 3;
+
+pub struct Row {
+    /// An index into the reports.
+    pub host: usize,
+    /// `None` for the row that heads a host, when there are several.
+    pub node: Option<Node>,
+    pub guide: String,
+    /// `None` if it cannot be folded.
+    pub open: Option<bool>,
 }
 
 #[derive(Default)]
-pub struct Filter {
-    pub text: String,
-    /// `text` is no regex, so it is taken literally.
-    pub is_literal: bool,
-    regex: Option<Regex>,
+pub struct Arrangement {
+    pub filter: Filter,
+    pub problems_only: bool,
+    pub sort: Sort,
+    /// What was folded or unfolded by hand.
+    pub folds: FxHashMap<RowKey, bool>,
+    /// Whether any other container is open. `None` opens the problems.
+    pub all_open: Option<bool>,
 }
 
-impl Filter {
-    pub fn new(text: String) -> Filter {
-        let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build().ok();
-        let regex = compile(&text);
-        let is_literal = regex.is_none();
-        Filter {
-            regex: regex.or_else(|| compile(&regex::escape(&text))).filter(|_| !text.is_empty()),
-            is_literal,
-            text,
+/// How many hosts, or containers and the like, are shown of how many.
+#[derive(Clone, Copy, Default)]
+pub struct Matches {
+    pub shown: usize,
+    pub of: usize,
+}
+
+impl Arrangement {
+    pub fn rows_of_one_host(&self, report: &Report) -> (Vec<Row>, Matches) {
+        let items = self.items(report, false);
+        let matches = Matches { shown: items.len(), of: tree::items(report).count() };
+        (self.tree(0, report, items, "").collect(), matches)
+    }
+
+    /// A folded host costs one search of its index, and nothing for each container.
+    pub fn rows_of_fleet(&self, reports: &[Report], indexes: &[HostIndex]) -> (Vec<Row>, Matches) {
+        let hosts: Vec<usize> =
+            (0..reports.len()).filter(|&host| indexes[host].matches(&self.filter, self.problems_only)).collect();
+        let mut rows = Vec::with_capacity(hosts.len());
+        for &host in &hosts {
+            let report = &reports[host];
+            let by_hand = self.folds.get(&RowKey::of(host, report, None)).copied();
+            let is_open = by_hand.unwrap_or(self.filter.is_set() && hosts.len() <= FEW_MATCHES);
+            rows.push(Row { host, node: None, guide: String::new(), open: Some(is_open) });
+            if is_open {
+                rows.extend(self.tree(host, report, self.items(report, self.filter.accepts(&report.host)), "  "));
+            }
         }
+        (rows, Matches { shown: hosts.len(), of: reports.len() })
     }
 
-    pub fn accepts(&self, text: &str) -> bool {
-        self.regex.as_ref().is_none_or(|regex| regex.is_match(text))
+    fn items(&self, report: &Report, whole_host_matches: bool) -> Vec<Node> {
+        let mut items: Vec<Node> = tree::items(report).collect();
+        items.retain(|&node| !self.problems_only || node.is_problem(report));
+        items.retain(|&node| whole_host_matches || self.filter.keeps(node, report));
+        items.sort_by(|a, b| match (a.container(), b.container()) {
+            (Some(a), Some(b)) => self.sort.compare(&report.containers[a], &report.containers[b]),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (None, None) => Ordering::Equal,
+        });
+        items
     }
 
-    /// A match anywhere keeps the whole container.
-    pub fn keeps(&self, it: &Container) -> bool {
-        let names = || {
-            [it.id.to_string(), it.application_id.to_string(), it.status.to_string()]
-                .into_iter()
-                .chain(it.reason.map(|reason| reason.to_string()))
+    fn tree(&self, host: usize, report: &Report, items: Vec<Node>, indent: &'static str) -> impl Iterator<Item = Row> {
+        let has_few_matches = self.filter.is_set() && items.len() <= FEW_MATCHES;
+        let has_room = report.containers.is_empty();
+        let is_open = |node: Node| {
+            let unless_by_hand = match node {
+                Node::Container(_) => self.all_open.unwrap_or(has_few_matches || node.is_problem(report)),
+                Node::Workers { .. } => has_few_matches,
+                Node::Strays | Node::Leftovers => self.filter.is_set() || has_room,
+                _ => true,
+            };
+            self.folds.get(&RowKey::of(host, report, Some(node))).copied().unwrap_or(unless_by_hand)
         };
-        self.regex.is_none()
-            || it
-                .user
-                .iter()
-                .chain(&it.framework)
-                .chain(it.processes.iter().map(|process| &process.command))
-                .any(|text| self.accepts(text))
-            || names().chain(it.processes.iter().map(|process| process.pid.to_string())).any(|text| self.accepts(&text))
-    }
-}
-
-impl Sort {
-    pub fn next(self) -> Sort {
-        match self {
-            Sort::Id => Sort::Memory,
-            Sort::Memory => Sort::Cpu,
-            Sort::Cpu => Sort::Age,
-            Sort::Age => Sort::Id,
-        }
-    }
-
-    pub fn compare(self, a: &Container, b: &Container) -> Ordering {
-        let (x, y) = (a.usage, b.usage);
-        a.status.cmp(&b.status).then(b.is_lost_orphan().cmp(&a.is_lost_orphan())).then(match self {
-            Sort::Id => Ordering::Equal,
-            Sort::Memory => y.rss_bytes.cmp(&x.rss_bytes),
-            Sort::Cpu => y.cpu_percent.unwrap_or(0.0).total_cmp(&x.cpu_percent.unwrap_or(0.0)),
-            Sort::Age => x.started_at.cmp(&y.started_at),
+        tree::rows(report, items, is_open).into_iter().map(move |mut row| {
+            row.guide.insert_str(0, indent);
+            Row { host, node: Some(row.node), guide: row.guide, open: row.open }
         })
     }
 }

@@ -6,6 +6,7 @@ mod commands;
 mod formats;
 mod habits;
 mod hard_kills;
+mod impact;
 #[path = "../invariants/mod.rs"]
 mod invariants;
 mod invariants_here;
@@ -15,7 +16,10 @@ mod node_managers;
 mod own_word;
 mod refusals;
 mod sandbox;
+mod second_witness;
+mod sudo;
 mod ui;
+mod ui_kills;
 mod workers;
 
 const PANIC_IN_UI: &str = "--panic-in-ui";
@@ -30,6 +34,7 @@ fn main() {
         look_alikes::CASES,
         habits::CASES,
         node_managers::CASES,
+        second_witness::CASES,
         workers::CASES,
         blindness::CASES,
         own_word::CASES,
@@ -38,7 +43,10 @@ fn main() {
         commands::CASES,
         formats::CASES,
         bad_input::CASES,
+        impact::CASES,
+        sudo::CASES,
         ui::CASES,
+        ui_kills::CASES,
     ];
     // They spend their time waiting out kill windows.
     lab::suite::run(env!("CARGO_BIN_EXE_yreap"), 6, &modules);

@@ -12,7 +12,6 @@ use lab::process::{Signal, is_alive, shell};
 use lab::sandbox::BIN;
 use lab::worker::{NODE_MANAGER, outlast_kill_window};
 use lab::{Account, Container, Job, Sandbox, Site, Worker};
-use yreap::collect::sockets::holds_listener;
 
 lab::cases![
     a_port_that_wants_a_name,
@@ -21,7 +20,6 @@ lab::cases![
     a_start_script_that_rewrites_the_files,
     the_log_is_found_also_in_an_image,
     the_log_is_read_with_the_node_managers_rights,
-    a_listener_belongs_to_the_process_that_holds_it,
 ];
 
 /// Only the NodeManager's word can show that this one is lost.
@@ -109,16 +107,8 @@ fn the_log_is_read_with_the_node_managers_rights(sandbox: &Sandbox) {
     let container = worker.launch(Job::new(1, 1));
     worker.log_failure(&container);
     let direct = Direct::to(worker.pid);
-    assert_eq!(direct.log(&container, began).unwrap().exit_code(), Some(137));
+    assert!(story(&direct.log(&container, began).unwrap(), began).ends_with("DONE"));
     chown(worker.log_file(), Some(0), None).unwrap();
     fs::set_permissions(worker.log_file(), fs::Permissions::from_mode(0o600)).unwrap();
     assert!(direct.log(&container, began).unwrap_err().contains("Permission denied"));
-}
-
-fn a_listener_belongs_to_the_process_that_holds_it(sandbox: &Sandbox) {
-    let worker = Worker::new(sandbox);
-    worker.launch(Job::new(1, 1).acting("listen=4040"));
-    let direct = Direct::to(worker.pid);
-    let holds = |port| holds_listener(&direct.proc, direct.task, port).unwrap();
-    assert_eq!([holds(8042), holds(4040), holds(8044)], [true, false, false]);
 }

@@ -9,13 +9,7 @@ use lab::worker::outlast_kill_window;
 use lab::{Account, Container, Job, Sandbox, Terminal, Worker};
 
 lab::cases![
-    a_kill_with_its_countdown,
-    only_a_typed_y_goes_on,
-    a_healthy_container_needs_a_typed_word,
-    marks_survive_a_filter,
     the_cursor_follows_the_process,
-    quitting_during_a_kill_says_what_was_done,
-    readonly_has_no_actions,
     the_terminal_is_restored,
     suspend_and_resume,
     a_dropped_connection_ends_it,
@@ -24,91 +18,22 @@ lab::cases![
     the_practice_node_works_without_root,
 ];
 
-fn stage<'a, const N: usize>(sandbox: &'a Sandbox, acting: &str) -> (Worker<'a>, Container, [Container; N]) {
+pub fn stage<'a, const N: usize>(sandbox: &'a Sandbox, acting: &str) -> (Worker<'a>, Container, [Container; N]) {
     let worker = Worker::new(sandbox);
     let healthy = worker.launch(Job::new(1, 1));
-    let orphans = std::array::from_fn(|index| worker.orphan(Job::new(5 + index, 1).acting(acting)));
+    let orphans = std::array::from_fn(|index| {
+        // The largest comes first on the screen.
+        worker.orphan(Job::new(5 + index, 1).acting(&format!("{acting} megabytes={}", 3 * (N - index))))
+    });
     outlast_kill_window();
     (worker, healthy, orphans)
 }
 
 #[track_caller]
-fn expect_cursor_on(terminal: &Terminal, text: &str) {
+pub fn expect_cursor_on(terminal: &Terminal, text: &str) {
     terminal.expect_that(&format!("the cursor on {text}"), |terminal| {
         terminal.cursor_row().is_some_and(|row| row.contains(text))
     });
-}
-
-fn a_kill_with_its_countdown(sandbox: &Sandbox) {
-    let (worker, healthy, [orphan]) = stage(sandbox, "term=block");
-    let mut terminal = sandbox.ui("");
-    expect_cursor_on(&terminal, orphan.short_id());
-    terminal.press("\x1b[20~", &format!("{} jvm     java MRAppMaster: with group {}", orphan.jvm, orphan.session));
-    terminal.press("y", "KILL in 2");
-    terminal.expect("stuck in shutdown");
-    worker.launch(Job::new(2, 1));
-    terminal.expect("2 running");
-    assert!(is_alive(orphan.jvm));
-
-    terminal.press("K", "needed KILL");
-    assert!(!is_alive(orphan.jvm) && healthy.is_whole());
-    terminal.send("q");
-    assert_eq!(terminal.exit_code(), 0);
-    terminal.expect_that("the outcome on the main screen", |it| {
-        it.is_restored() && it.text().contains("killed: needed KILL")
-    });
-}
-
-fn only_a_typed_y_goes_on(sandbox: &Sandbox) {
-    let (_worker, _, [orphan]) = stage(sandbox, "");
-    let mut terminal = sandbox.ui("");
-    for key in ["\r", ESCAPE, "n", "Y", " "] {
-        terminal.press("x", "y goes on");
-        terminal.press(key, "Cancelled");
-    }
-    terminal.press("x", "y goes on");
-    terminal.send("\x1b[200~y\x1b[201~");
-    std::thread::sleep(Duration::from_millis(300));
-    terminal.press(ESCAPE, "Cancelled");
-    // Pastes in a terminal that does not mark them.
-    terminal.press("x", "y goes on");
-    terminal.send("yyy");
-    std::thread::sleep(Duration::from_millis(300));
-    terminal.press("xy", "Cancelled");
-    assert!(is_alive(orphan.jvm));
-}
-
-fn a_healthy_container_needs_a_typed_word(sandbox: &Sandbox) {
-    let (worker, healthy, []) = stage(sandbox, "");
-    let mut terminal = sandbox.ui("");
-    expect_cursor_on(&terminal, "NodeManager");
-    terminal.press("x", "Select a container");
-    terminal.press(DOWN, &healthy.id);
-    terminal.press("x", "NOT ORPHANED");
-    terminal.press("y", "Esc: y_");
-    terminal.press("\r", "Cancelled");
-    assert!(healthy.is_whole());
-
-    terminal.press("x", "NOT ORPHANED");
-    terminal.press("force", "force_");
-    terminal.press("\r", "Done: 3 processes gone.");
-    assert!(healthy.living().is_empty() && is_alive(worker.pid));
-}
-
-fn marks_survive_a_filter(sandbox: &Sandbox) {
-    let (_worker, healthy, [first, second, third]) = stage(sandbox, "children=1");
-    let mut terminal = sandbox.ui("");
-    terminal.press(" ", "[1 marked]");
-    terminal.press(&format!("/^{}$\r", third.jvm), "[/^");
-    expect_cursor_on(&terminal, third.short_id());
-    assert!(!terminal.text().contains(first.short_id()));
-    terminal.press(" ", "[2 marked]");
-    terminal.press("x", "4 processes in 2 containers");
-    terminal.press("y", "Done: 4 processes gone.");
-    assert_eq!(
-        ([&first, &second, &third].map(|orphan| is_alive(orphan.jvm)), healthy.is_whole()),
-        ([false, true, false], true)
-    );
 }
 
 fn the_cursor_follows_the_process(sandbox: &Sandbox) {
@@ -137,27 +62,6 @@ fn the_cursor_follows_the_process(sandbox: &Sandbox) {
     std::thread::sleep(Duration::from_millis(2200));
     assert!(terminal.text().contains("3 orphans"));
     terminal.press("Z", "2 orphans");
-}
-
-fn quitting_during_a_kill_says_what_was_done(sandbox: &Sandbox) {
-    let (_worker, _, [orphan]) = stage(sandbox, "term=block");
-    let log = sandbox.system_log();
-    let mut terminal = sandbox.ui("");
-    terminal.press("x", "y goes on");
-    terminal.press("y", "KILL in");
-    terminal.press("\x03", "TERM but no KILL");
-    assert!(terminal.exit_code() == 1 && is_alive(orphan.jvm) && log.take()[1].contains("result=interrupted"));
-}
-
-fn readonly_has_no_actions(sandbox: &Sandbox) {
-    let (_worker, _, [orphan]) = stage(sandbox, "");
-    let mut terminal = sandbox.ui("--readonly");
-    for key in ["x", "y", "d", "K", "\x1b[20~"] {
-        terminal.send(key);
-        std::thread::sleep(Duration::from_millis(100));
-    }
-    terminal.press("?", "this help");
-    assert!(!terminal.text().contains("kill") && !terminal.text().contains("dump") && is_alive(orphan.jvm));
 }
 
 fn the_terminal_is_restored(sandbox: &Sandbox) {
@@ -230,13 +134,13 @@ fn a_slow_scan_does_not_hold_up_keys(sandbox: &Sandbox) {
 fn any_size_and_locale(sandbox: &Sandbox) {
     let (_worker, _, [orphan]) = stage(sandbox, "");
     let terminal = sandbox.terminal(&format!("LANG=C NO_COLOR=1 exec {YREAP}"), 80, 24);
-    terminal.expect("Command: ");
+    terminal.expect("Role: ");
     assert!(
         terminal.text().is_ascii()
             && (0..24).flat_map(|row| terminal.cells(row)).all(|cell| cell.look.colour.is_none())
     );
     assert!(
-        terminal.cells(3).iter().all(|cell| cell.look.inverse),
+        terminal.cells(4).iter().all(|cell| cell.look.inverse),
         "the cursor's row is in reverse video from end to end"
     );
 
@@ -256,10 +160,21 @@ fn the_practice_node_works_without_root(sandbox: &Sandbox) {
     let (_worker, healthy, [outside]) = stage(sandbox, "");
 
     let mut terminal = sandbox.terminal("exec setpriv --reuid etl --regid etl --clear-groups /mnt/practice", 80, 24);
-    terminal.expect("1 orphan holding");
-    terminal.expect("3 running");
-    terminal.press("x", "y goes on");
-    terminal.press("y", "ended on TERM");
+    for shown in
+        ["2 orphans holding", "3 running", "4 x python3", "orders.csv", "orders.lock", "127.0.0.1:5432", "40123"]
+    {
+        terminal.expect(shown);
+    }
+    terminal.press("/ads\r", "2 of 5 match");
+    terminal.press("d", "is blocked at");
+    terminal.expect("\"shutdown-hook-0\"");
+    assert!(!terminal.text().contains("\"main\""));
+    terminal.press("g", "\"main\"");
+    terminal.press(ESCAPE, "2 of 5 match");
+    terminal.press(ESCAPE, "MRAppMaster");
+    terminal.press("g", "orders.csv");
+    terminal.press("x", "y to kill");
+    terminal.press("y", "exited after TERM");
     terminal.send("q");
     assert_eq!(terminal.exit_code(), 0);
     let owner = |pid| procfs::process::Process::new(pid).and_then(|process| process.uid()).ok();

@@ -30,6 +30,9 @@ pub fn of_all<'a>(
     let mut judgements: Vec<Judgement> = launches.iter().map(|launch| Judgement::of(host, launch)).collect();
     host.known.check()?;
 
+    for it in judgements.iter().filter(|it| it.verdict.status == Status::Unknown) {
+        timer.ask_for_quick_second_look(it.launch.key(host.known), it.verdict, it.launch.identities(host.known));
+    }
     if !judgements.iter().any(|it| it.verdict.is_suspect()) {
         return Ok(judgements);
     }
@@ -43,7 +46,7 @@ pub fn of_all<'a>(
         let Dating { since, extra_window } = dating.unwrap_or_default();
         it.since = since;
         it.evidence.kill_window = it.evidence.kill_window.map(|window| window + extra_window);
-        let members = it.launch.core().map(|index| host.known.process(index).identity());
+        let members = it.launch.identities(host.known);
         if !timer.is_settled(it.launch.key(host.known), it.verdict, it.since, it.evidence.kill_window, members) {
             it.verdict = Verdict { status: Status::Stopping, reason: None, ..it.verdict };
         }

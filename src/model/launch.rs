@@ -6,7 +6,7 @@ use super::host::Host;
 use super::node_context::NodeContext;
 use crate::assessment::{Doubt, Sign};
 use crate::facts::{JobEnv, Known, ProcessIndex, Runtime};
-use crate::ids::{ContainerId, LaunchKey, Pid, StartMs};
+use crate::ids::{ContainerId, Identity, LaunchKey, Pid, StartMs};
 
 #[derive(Clone, Debug)]
 pub struct Launch<'a> {
@@ -81,6 +81,10 @@ impl Launch<'_> {
     pub fn core(&self) -> impl Iterator<Item = ProcessIndex> + Clone {
         let is_weak = self.is_weak();
         self.members.iter().filter(move |member| is_weak || member.is_proven()).map(|member| member.process)
+    }
+
+    pub fn identities(&self, known: &Known) -> impl Iterator<Item = Identity> {
+        self.core().map(|index| known.process(index).identity())
     }
 
     pub fn wrapper_process(&self) -> Option<ProcessIndex> {

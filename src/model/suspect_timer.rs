@@ -11,6 +11,8 @@ use crate::ids::{Identity, LaunchKey};
 
 /// How long a suspect that nothing dates must stay one before it is reported.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
+/// Long enough for a process that was met while it started or ended to have done so.
+const QUICK_SECOND_LOOK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Suspect {
@@ -64,22 +66,32 @@ impl Round<'_> {
         match broke_at {
             // A container that keeps being relaunched keeps refreshing the dates of its earlier launches.
             Some(date) => self.now >= date.min(first_seen) + window,
-            None => self.has_had_second_look(first_seen, members),
+            None => self.has_had_second_look(first_seen + SECOND_LOOK, members),
         }
+    }
+
+    /// A scan is not one instant, so it can meet a healthy launch in pieces that prove nothing.
+    pub fn ask_for_quick_second_look(
+        &mut self,
+        key: LaunchKey,
+        verdict: Verdict,
+        members: impl Iterator<Item = Identity>,
+    ) {
+        let first_seen = self.first_seen(Suspect::Launch(key, verdict));
+        self.has_had_second_look(first_seen + QUICK_SECOND_LOOK, members);
     }
 
     /// A localizer learns that its container has ended with its next heartbeat.
     pub fn has_lingered(&mut self, localizer: Identity) -> bool {
         let first_seen = self.first_seen(Suspect::Localizer(localizer));
-        self.has_had_second_look(first_seen, std::iter::once(localizer))
+        self.has_had_second_look(first_seen + SECOND_LOOK, std::iter::once(localizer))
     }
 
     pub fn finish(self) -> SuspectTimer {
         self.after
     }
 
-    fn has_had_second_look(&mut self, first_seen: Timestamp, processes: impl Iterator<Item = Identity>) -> bool {
-        let due = first_seen + SECOND_LOOK;
+    fn has_had_second_look(&mut self, due: Timestamp, processes: impl Iterator<Item = Identity>) -> bool {
         if self.now < due {
             self.after.undecided.extend(processes);
             self.after.due = self.after.due.max(Some(due));

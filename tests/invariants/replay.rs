@@ -80,7 +80,7 @@ fn assess(mut facts: Facts, all: &Facts) -> Report {
     let mut timer = SuspectTimer::default();
     let report = scan::assess(&mut facts, &mut Recording(all), &mut timer);
     let Some(due) = timer.second_look_due() else { return report };
-    assert_eq!(due, facts.now + Duration::from_secs(2));
+    assert!(due <= facts.now + Duration::from_secs(2));
     facts.now = due;
     let report = scan::assess(&mut facts, &mut Recording(all), &mut timer);
     assert_eq!(timer.second_look_due(), None, "a look that was due left something undecided");

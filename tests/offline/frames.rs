@@ -133,7 +133,7 @@ fn all_orphans_means_what_it_does_on_the_command_line() {
     report.containers[1].yarn_control = Control::Unknown;
     report.containers[2].since = None;
     let preview = frame(&mut live(report), "/nothing\rX", 120, 50);
-    for said in ["in 2 containers?", "YARN may still want it", "first waits out", "whether the filter shows them"] {
+    for said in ["in 2 containers?", "YARN may still want it", "first waits", "whether the filter shows them"] {
         assert!(preview.contains(said), "{said}: {preview}");
     }
 }

@@ -122,6 +122,7 @@ fn age_runs_from_when_yarn_let_go(sandbox: &Sandbox) {
 fn an_unknown_delay_is_waited_out(sandbox: &Sandbox) {
     let worker = Worker::start(sandbox, Site::default().with("nodemanager.sleep-delay-before-sigkill.ms", "25000"));
     let container = worker.launch(Job::new(1, 1).acting("term=block"));
+    outlast_kill_window();
     fs::write(worker.site_file(), fs::read_to_string(worker.site_file()).unwrap().replace("25000", "250")).unwrap();
     worker.set_rest_mode("no-conf");
     worker.signal_group(&container, Signal::TERM);

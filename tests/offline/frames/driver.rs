@@ -7,7 +7,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Size;
 use serde_json::{Value, json};
-use yreap::assessment::{Consent, LaunchKey, LiveLaunch, LiveProcess, Report, Role, SignalScope};
+use yreap::assessment::{Consent, LaunchKey, LiveLaunch, LiveProcess, Report, Role, SignalScope, Status};
 use yreap::facts::ProcessDetail;
 use yreap::ids::StartMs;
 use yreap::render::saved;
@@ -81,9 +81,13 @@ pub fn live_report() -> Report {
 pub fn scanned(mut report: Report) -> Report {
     for container in &mut report.containers {
         container.live = Some(LiveLaunch {
-            consent: if container.is_lost_orphan() { Consent::Unattended } else { Consent::Forced },
+            consent: match container.status {
+                Status::Orphaned if container.is_lost_orphan() => Consent::Unattended,
+                Status::Orphaned => Consent::Named,
+                _ => Consent::Forced,
+            },
             key: LaunchKey { id: container.id, owner: None, session: container.session_id, lone_wrapper: None },
-            broken_for: None,
+            broken_for: container.since.map(|_| Duration::from_secs(3)),
             own_cgroup: None,
         });
         container.usage.cpu_percent = Some(container.processes[0].pid.0 as f32);

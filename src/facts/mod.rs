@@ -11,6 +11,7 @@ mod node_manager;
 pub mod place;
 mod process;
 mod process_detail;
+pub mod recorded;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

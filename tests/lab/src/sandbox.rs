@@ -15,6 +15,8 @@ pub const BIN: &str = "/run/lab/bin";
 pub const YREAP: &str = "/run/lab/yreap";
 /// The cache of Hadoop's jars and the like, at a path that every account can reach.
 pub const CACHE: &str = "/run/lab/cache";
+/// Where yreap keeps its record. A new sandbox has none.
+pub const STORE: &str = "/var/lib/yreap";
 pub(crate) const READY_SOCKET: &str = "/run/lab/ready";
 pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -127,6 +129,7 @@ fn furnish() {
         bind(&cache_outside(), CACHE.as_ref());
     }
     own_tmp();
+    own_state();
     own_devices();
     own_accounts();
 }
@@ -144,6 +147,19 @@ fn own_tmp() {
         }
     }
     mount::mount_move("/run/tmp", "/tmp").unwrap();
+}
+
+/// So that yreap's store is the sandbox's own. The machine may have no folder to mount one on, so its parent is rebuilt.
+fn own_state() {
+    let (machines, ours) = (Path::new(STORE).parent().unwrap(), Path::new("/run/lib"));
+    tmpfs(ours.to_str().unwrap());
+    for entry in machines.read_dir().unwrap().map(Result::unwrap).filter(|entry| entry.path() != Path::new(STORE)) {
+        match entry.path().read_link() {
+            Ok(target) => symlink(target, ours.join(entry.file_name())).unwrap(),
+            Err(_) => bind(&entry.path(), &ours.join(entry.file_name())),
+        }
+    }
+    mount::mount_move(ours, machines).unwrap();
 }
 
 /// So that staged kills stay out of the real system log.

@@ -14,6 +14,7 @@ mod process_detail;
 pub mod recorded;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -27,6 +28,7 @@ pub use node_manager::{Answer, Config, NodeManager, Rest};
 pub use place::Place;
 pub use process::{Cgroup, Cwd, JobEnv, Nested, Process, Traces};
 pub use process_detail::{ProcessDetail, ProcessDetails};
+pub use recorded::Recorded;
 
 use crate::ids::{Pid, StartMs, Uid};
 use crate::text::Text;
@@ -49,6 +51,8 @@ pub struct Facts {
     pub disks: Vec<Disk>,
     pub user_names: BTreeMap<Uid, Text>,
     pub gaps: Vec<Gap>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub recorded: Arc<Recorded>,
 }
 
 impl Facts {

@@ -104,10 +104,6 @@ pub struct Application {
 }
 
 impl Recorded {
-    pub fn is_empty(&self) -> bool {
-        *self == Recorded::default()
-    }
-
     /// The sighting of the launch that has these members.
     pub fn sighting(&self, id: ContainerId, members: &[Identity]) -> Option<&Sighting> {
         self.sightings.iter().find(|sighting| sighting.is_of(id, members))

@@ -18,7 +18,7 @@ use crate::collect::proc_dir::ProcDir;
 use crate::collect::process_table::{Parts, ProcessTable};
 use crate::collect::timed_reader::TimedReader;
 use crate::collect::users::Users;
-use crate::facts::{Facts, NodeManager};
+use crate::facts::{Facts, NodeManager, Recorded};
 use crate::ids::Pid;
 use crate::model::process_tree::ProcessTree;
 use crate::model::{self, SuspectTimer, claims, membership, node_managers};
@@ -31,6 +31,16 @@ pub struct Options {
     pub conf_dir: Option<PathBuf>,
     pub timeout: Duration,
     pub checks: LivenessChecks,
+    pub record: Option<Arc<dyn RecordSource>>,
+}
+
+/// Where a scan gets what the watcher and earlier kills wrote down.
+pub trait RecordSource: std::fmt::Debug + Send + Sync {
+    /// It neither fails nor waits for long: what cannot be read is left out.
+    fn load(&self) -> Arc<Recorded>;
+
+    /// The store's folder, where a kill adds to the record.
+    fn folder(&self) -> &Path;
 }
 
 /// Which NodeManagers are checked for answering even when there is nothing to ask them.
@@ -84,6 +94,10 @@ impl Scanner {
         self.table.proc()
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// What the last scan read.
     pub fn facts(&self) -> &Facts {
         &self.facts
@@ -131,6 +145,8 @@ impl Scanner {
     fn run_pass(&mut self) -> Result<Report, ScanError> {
         let previous = std::mem::take(&mut self.facts).processes;
         self.facts = self.table.refresh(previous, &self.watched, &self.timed)?;
+        // After the process table, so that the record has had the longest time to learn of those processes.
+        self.facts.recorded = self.options.record.as_ref().map(|record| record.load()).unwrap_or_default();
         let tree = ProcessTree::new(&self.facts.processes);
 
         self.read(reading_list::landmarks(&self.facts, &tree));

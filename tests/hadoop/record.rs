@@ -17,9 +17,13 @@ pub fn check(cluster: &Cluster, name: &str, expected: &[(Pid, &str)]) -> Report 
     assert_eq!((report.containers().len(), report.gaps()), (expected.len(), vec![]));
 
     if std::env::var_os("RECORD_FIXTURES").is_some() {
-        let mut scanner =
-            Scanner::new(Options { conf_dir: None, timeout: Duration::from_secs(10), checks: LivenessChecks::None })
-                .unwrap();
+        let mut scanner = Scanner::new(Options {
+            conf_dir: None,
+            timeout: Duration::from_secs(10),
+            checks: LivenessChecks::None,
+            record: None,
+        })
+        .unwrap();
         scanner.scan_and_recheck().unwrap();
         let expect = expected.iter().map(|&(pid, verdict)| {
             let entry = report.of(pid);

@@ -21,6 +21,8 @@ pub struct Plan {
     pub containers: Vec<Entry>,
     /// Why nothing will be signalled. If there is one of these, there are no containers.
     pub refusals: Vec<Text>,
+    /// The containers that would have been ended but for a refusal.
+    pub refused: Vec<ContainerId>,
     /// What was left out, and anything else to know.
     pub notes: Vec<Text>,
     pub interrupted: bool,

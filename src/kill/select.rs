@@ -1,10 +1,11 @@
 //! From what the operator asked for to a plan, or to a refusal.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::plan::{Consent, Entry, Plan};
 use crate::assessment::{Container, LaunchKey, Report, Sign, Status};
-use crate::ids::{Pid, Target};
+use crate::ids::{ContainerId, Pid, Target};
 use crate::render::describe;
 use crate::text::{Text, human};
 
@@ -22,7 +23,9 @@ pub enum Selection {
 #[derive(Default)]
 pub struct Limits {
     pub min_age: Option<Duration>,
+    /// Both count container ids, since one container can leave many launches.
     pub max: Option<usize>,
+    pub max_unconfirmed: Option<usize>,
     pub exclude: Vec<Target>,
 }
 
@@ -38,6 +41,7 @@ pub fn plan(report: &Report, scope: &Selection, limits: &Limits) -> Plan {
         Selection::Targets { force: false, .. } => Consent::Named,
         Selection::Targets { force: true, .. } | Selection::Launches(_) => Consent::ForcedWeak,
     };
+    let mut unconfirmed = BTreeSet::new();
     for container in report.containers.iter().filter(|container| is_chosen(container)) {
         let Some(entry) = Entry::of(container) else { continue };
         if let Some(why) = reason_to_leave(container, consent, limits) {
@@ -46,6 +50,7 @@ pub fn plan(report: &Report, scope: &Selection, limits: &Limits) -> Plan {
             plan.refusals
                 .push(format!("Nothing in {} may be signalled. {}", entry.id, human::list(&entry.warnings)).into());
         } else {
+            unconfirmed.extend((!container.confirmed).then_some(entry.id));
             plan.containers.push(entry);
         }
     }
@@ -59,12 +64,23 @@ pub fn plan(report: &Report, scope: &Selection, limits: &Limits) -> Plan {
         }
         _ => {}
     }
-    if let Some(max) = limits.max.filter(|&max| plan.containers.len() > max) {
-        let count = human::count(plan.containers.len(), "container");
+    let ids: BTreeSet<ContainerId> = plan.containers.iter().map(|entry| entry.id).collect();
+    if let Some(max) = limits.max.filter(|&max| ids.len() > max) {
+        let count = human::count(ids.len(), "container");
         plan.refusals.push(format!("{count} would be ended, which is over --max {max}. Look at them first.").into());
+    }
+    if let Some(max) = limits.max_unconfirmed.filter(|&max| unconfirmed.len() > max) {
+        let count = human::count(unconfirmed.len(), "container");
+        let why = format!("{count} would be ended without the NodeManager's word, which is over --max-unconfirmed");
+        plan.refusals.push(format!("{why} {max}. Look at them first.").into());
     }
     if !plan.refusals.is_empty() {
         plan.containers.clear();
+        plan.notes.extend(ids.iter().map(|id| {
+            let word = if unconfirmed.contains(id) { "unconfirmed" } else { "confirmed by its NodeManager" };
+            Text::from(format!("Not ended: {id}, {word}."))
+        }));
+        plan.refused = ids.into_iter().collect();
     }
     plan.notes.extend(describe::gaps(report).map(Text::from));
     plan

@@ -11,7 +11,7 @@ use super::audit::Audit;
 use super::plan::{Consent, Entry, Plan, Sent};
 use super::tracker::KillTracker;
 use super::{signal, thread_dump};
-use crate::assessment::{Role, Sign};
+use crate::assessment::{Report, Role, Sign};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::Process;
 use crate::ids::{Identity, StartMs};
@@ -56,11 +56,12 @@ pub fn execute(
     mut announce: impl FnMut(Phase),
 ) -> Result<Plan, ScanError> {
     announce(Phase::Checking);
-    let trackers = recheck(&plan, scanner)?.into_iter().map(KillTracker::new).collect();
+    let fresh = recheck(&plan, scanner)?;
+    let trackers = plan.containers.iter().map(|entry| KillTracker::new(entry.rechecked(&fresh))).collect();
     let mut run = Run { trackers, proc: scanner.proc(), scanner, controls, buffer: Vec::new() };
     let mut audit = Audit::open();
     for tracker in run.trackers.iter().filter(|tracker| tracker.is_active()) {
-        audit.before(&tracker.entry, settings.grace);
+        audit.before(&tracker.entry, &fresh, settings.grace);
     }
 
     if run.trackers.iter().any(KillTracker::is_active) && !run.is_interrupted() {
@@ -77,14 +78,11 @@ pub fn execute(
     let Run { trackers, proc, mut buffer, .. } = run;
     plan.containers =
         trackers.into_iter().map(|tracker| tracker.finish(plan.interrupted, &proc, &mut buffer)).collect();
-    for entry in plan.containers.iter().filter(|entry| entry.withheld.is_none()) {
-        audit.after(entry, plan.interrupted);
-    }
-    plan.notes.extend(audit.failure());
+    audit.conclude(&mut plan, &fresh, scanner.options());
     Ok(plan)
 }
 
-fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Vec<Entry>, ScanError> {
+fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Report, ScanError> {
     let mut fresh = scanner.scan_and_recheck()?;
     for _ in 1..MOST_ROUNDS {
         // A scan can miss a group whose members fork and exit fast.
@@ -96,7 +94,7 @@ fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Vec<Entry>, ScanError> 
         }
         fresh = scanner.scan_and_recheck()?;
     }
-    Ok(plan.containers.iter().map(|entry| entry.rechecked(&fresh)).collect())
+    Ok(fresh)
 }
 
 struct Run<'a> {

@@ -13,6 +13,7 @@ pub mod facts;
 pub mod ids;
 pub mod kill;
 pub mod model;
+pub mod record;
 pub mod render;
 pub mod scan;
 pub mod text;

@@ -4,6 +4,7 @@
 //! A new field needs a default, so that older saved reports still open.
 
 mod health;
+pub mod history;
 mod live;
 mod remains;
 mod terms;

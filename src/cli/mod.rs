@@ -1,16 +1,20 @@
 //! The command line. The man page and the shell completions are generated from it.
 
 mod explain;
+mod record;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 pub use explain::ExplainArgs;
+pub use record::{HistoryArgs, WatchArgs};
 
 use crate::collect::config::SITE_FILE;
 use crate::ids::Target;
+use crate::record::{Source, store};
 use crate::scan;
 use crate::text::human::parse_duration;
 
@@ -62,6 +66,10 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub conf_dir: Option<PathBuf>,
 
+    /// Where the watcher and kill keep their record [default: /var/lib/yreap]
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub state_dir: Option<PathBuf>,
+
     /// The longest that one scan may take; what it did not reach is a gap in the coverage
     #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = timeout)]
     pub timeout: Duration,
@@ -73,6 +81,10 @@ pub enum Command {
     Explain(ExplainArgs),
     /// End containers: TERM, a grace period, then KILL
     Kill(KillArgs),
+    /// Record whose every process is, who signals containers, and each leak; it never sends a signal
+    Watch(WatchArgs),
+    /// List past leaks, kills and refusals
+    History(HistoryArgs),
 }
 
 #[derive(Debug, Args)]
@@ -109,6 +121,10 @@ pub struct KillArgs {
     #[arg(long, value_name = "N")]
     pub max: Option<usize>,
 
+    /// End nothing if more than N containers qualify that their NodeManager has not itself disowned
+    #[arg(long, value_name = "N")]
+    pub max_unconfirmed: Option<usize>,
+
     /// Leave this container, application or pid's container alone; can be repeated
     #[arg(long, value_name = "TARGET", value_delimiter = ',')]
     pub exclude: Vec<Target>,
@@ -133,14 +149,20 @@ pub enum Format {
 impl Cli {
     /// What clap's own rules cannot say, because these options are shared with the subcommands.
     pub fn conflict(&self) -> Option<&'static str> {
+        let names_a_file =
+            self.output.is_some() || !self.from.is_empty() || self.conf_dir.is_some() || self.state_dir.is_some();
         match &self.command {
             Some(Command::Kill(_)) if !self.from.is_empty() => {
                 Some("saved reports are read-only: kill cannot be used with --from")
             }
             Some(Command::Kill(_)) if self.readonly => Some("kill cannot be used with --readonly"),
+            Some(Command::Watch(_)) if self.readonly => Some("watch cannot be used with --readonly"),
+            Some(Command::Watch(_) | Command::History(_)) if !self.from.is_empty() => {
+                Some("watch and history concern this host, and cannot be used with --from")
+            }
             // A sudo rule that ends in `--readonly *` must not lend root's rights over files.
-            _ if self.readonly && (self.output.is_some() || !self.from.is_empty() || self.conf_dir.is_some()) => {
-                Some("--output, --from and --conf-dir cannot be used with --readonly")
+            _ if self.readonly && names_a_file => {
+                Some("--output, --from, --conf-dir and --state-dir cannot be used with --readonly")
             }
             Some(_) if self.grace.is_some() => Some("before a subcommand, --grace has no effect; put it after kill"),
             Some(_) if self.report_format().is_some() => {
@@ -165,11 +187,17 @@ impl Cli {
         self.grace.unwrap_or_else(|| parse_duration(DEFAULT_GRACE).expect("the default is a duration"))
     }
 
+    pub fn state_dir(&self) -> PathBuf {
+        let folder = self.state_dir.clone().unwrap_or_else(|| store::DEFAULT_FOLDER.into());
+        std::path::absolute(&folder).unwrap_or(folder)
+    }
+
     pub fn scan_options(&self, checks: scan::LivenessChecks) -> scan::Options {
         scan::Options {
             conf_dir: self.conf_dir.as_ref().and_then(|dir| std::path::absolute(dir).ok()),
             timeout: self.timeout,
             checks,
+            record: Some(Arc::new(Source::new(&self.state_dir()))),
         }
     }
 }

@@ -29,8 +29,21 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     } else {
         Selection::Targets { targets: arguments.targets.clone(), force: arguments.force }
     };
-    let limits = Limits { min_age: arguments.min_age, max: arguments.max, exclude: arguments.exclude.clone() };
+    let limits = Limits {
+        min_age: arguments.min_age,
+        max: arguments.max,
+        max_unconfirmed: arguments.max_unconfirmed,
+        exclude: arguments.exclude.clone(),
+    };
     let mut plan = select::plan(&report, &scope, &limits);
+    if !arguments.dry_run {
+        let failure = if plan.refusals.is_empty() {
+            kill::note_orphans(scanner.options(), &report)
+        } else {
+            kill::record_refusal(scanner.options(), &report, &plan)
+        };
+        plan.notes.extend(failure);
+    }
     let wait = plan.undated_window().filter(|_| arguments.orphans);
     plan.notes.extend(wait.map(|wait| {
         format!("An orphan is undated, so the kill first waits out YARN's kill window of {}.", human::seconds(wait))

@@ -2,8 +2,10 @@
 
 mod console;
 mod explain;
+mod history;
 mod kill;
 mod report;
+mod watch;
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -46,6 +48,8 @@ fn dispatch(cli: &Cli) -> Outcome {
     match (&cli.command, cli.report_format()) {
         (Some(Command::Explain(arguments)), _) => explain::run(cli, arguments),
         (Some(Command::Kill(arguments)), _) => kill::run(cli, arguments),
+        (Some(Command::Watch(arguments)), _) => watch::run(cli, arguments),
+        (Some(Command::History(arguments)), _) => history::run(cli, arguments),
         (None, Some(format)) => report::run(cli, format),
         (None, None) if has_screen => user_interface(cli),
         (None, None) => report::run(cli, Format::Text),

@@ -7,6 +7,7 @@ use super::{Outcome, console};
 use crate::assessment::{Health, Report};
 use crate::cli::{Cli, Format};
 use crate::exit::Exit;
+use crate::record::Source;
 use crate::render::{nagios, output, prometheus, saved, text};
 use crate::scan::{LivenessChecks, Scanner};
 
@@ -26,7 +27,7 @@ pub fn run(cli: &Cli, format: Format) -> Outcome {
         }
         (Ok(reports), Format::Prometheus) => {
             let duration = cli.from.is_empty().then(|| began.elapsed());
-            (prometheus::render(&saved::newest_of_each_host(reports), duration), Exit::Success)
+            (prometheus::render(&saved::newest_of_each_host(reports), duration) + &record_metrics(cli), Exit::Success)
         }
         (Err(error), Format::Nagios) => (nagios::failure(&error.to_string()), unknown),
         (Err(error), Format::Prometheus) => {
@@ -48,6 +49,15 @@ pub fn run(cli: &Cli, format: Format) -> Outcome {
         },
         |()| exit,
     ))
+}
+
+/// A saved report has none.
+fn record_metrics(cli: &Cli) -> String {
+    if !cli.from.is_empty() {
+        return String::new();
+    }
+    let source = Source::new(&cli.state_dir());
+    prometheus::record(source.totals().ok(), source.is_watcher_up().ok())
 }
 
 fn reports(cli: &Cli) -> Result<Vec<Report>, Box<dyn Error>> {

@@ -1,14 +1,17 @@
-//! The record of each kill in the system log: who, what and why, then what came of it.
+//! The record of each kill and refusal, in the system log and the history: who, what and why, then what came of it.
 
 use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
-use super::plan::Entry;
-use crate::collect::timed_reader::TimedReader;
-use crate::collect::users::Users;
-use crate::ids::{ContainerId, Pgid, Pid, Uid};
+use super::plan::{Entry, Plan};
+use super::recording;
+use crate::assessment::Report;
+use crate::assessment::history::{Kill, KillResult, Refusal, Sender};
+use crate::ids::{ContainerId, Pgid, Pid};
+use crate::record::sender::Namer;
 use crate::text::Text;
+use crate::{record, scan};
 
 const SOCKET: &str = "/dev/log";
 /// Facility `daemon`, level `notice`.
@@ -17,9 +20,11 @@ const PRIORITY: u8 = 3 * 8 + 5;
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Log daemons cut messages at a few kilobytes.
 const PIDS_PER_MESSAGE: usize = 40;
+const CONTAINERS_PER_MESSAGE: usize = 20;
 
 pub struct Audit {
     socket: io::Result<UnixDatagram>,
+    operator: Sender,
     who: String,
     has_entries: bool,
 }
@@ -32,39 +37,60 @@ impl Audit {
             socket.connect(SOCKET)?;
             Ok(socket)
         };
-        let uid = Uid(rustix::process::getuid().as_raw());
-        let name = Users::default().names([uid].into_iter(), &TimedReader::new(4 * PATIENCE)).remove(&uid);
+        let operator = Namer::new(4 * PATIENCE).this_process();
+        let (name, uid) = (value(operator.user.as_deref().unwrap_or("?")), operator.uid.unwrap_or_default());
         let sudo = std::env::var_os("SUDO_USER").map(|user| format!(" sudo_user={}", value(&user.to_string_lossy())));
-        let who = format!("user={} uid={uid}{}", value(name.as_deref().unwrap_or("?")), sudo.unwrap_or_default());
-        Audit { socket: connect(), who, has_entries: false }
+        let who = format!("user={name} uid={uid}{}", sudo.unwrap_or_default());
+        Audit { socket: connect(), operator, who, has_entries: false }
     }
 
-    pub fn before(&mut self, entry: &Entry, grace: Duration) {
+    /// `report` is the scan that the entry was last checked against.
+    pub fn before(&mut self, entry: &Entry, report: &Report, grace: Duration) {
         let reason = entry.reason.map(|reason| format!(" reason={reason}")).unwrap_or_default();
         let submitter = value(entry.user.as_deref().unwrap_or("?"));
         let why = format!("status={}{reason} yarn_control={} submitter={submitter}", entry.status, entry.yarn_control);
+        let what = description(entry, report);
         // Each group is logged beside its members, so that no number of them makes a message too long.
         for victims in entry.processes.chunks(PIDS_PER_MESSAGE) {
             let is_here = |group: &&Pgid| victims.iter().any(|victim| victim.pgid == **group);
             let (groups, pids) = (joined(entry.groups.iter().filter(is_here)), joined(victims.iter().map(|it| it.pid)));
-            self.log("kill", entry.id, &format!("{why} grace_ms={} groups={groups} pids={pids}", grace.as_millis()));
+            let how = format!("grace_ms={} groups={groups} pids={pids}", grace.as_millis());
+            self.log("kill", &format!("container={} {why} {how} {what}", entry.id));
         }
     }
 
     pub fn thread_dump(&mut self, id: ContainerId, jvm: Pid) {
-        self.log("thread_dump", id, &format!("signal=QUIT pids={jvm}"));
+        self.log("thread_dump", &format!("container={id} signal=QUIT pids={jvm}"));
     }
 
-    pub fn after(&mut self, entry: &Entry, interrupted: bool) {
+    /// Records the outcome, and adds a note to the plan for each place where that failed.
+    pub fn conclude(mut self, plan: &mut Plan, before: &Report, options: &scan::Options) {
+        let mut kills = Vec::new();
+        for entry in plan.containers.iter().filter(|entry| entry.withheld.is_none()) {
+            let result = self.after(entry, plan.interrupted);
+            let was_signalled = entry.processes.iter().any(|victim| !victim.signals.is_empty());
+            let (at, by) = (record::now(), self.operator.clone());
+            let kill = Kill { at, id: entry.id, leak: None, status: entry.status, result, by };
+            kills.extend(entry.find_in(before).filter(|_| was_signalled).map(|container| (container.clone(), kill)));
+        }
+        let unwritten = recording::write(options, before, move |update| {
+            kills.iter().for_each(|(container, kill)| update.killed(container, kill.clone()))
+        });
+        plan.notes.extend(self.failure());
+        plan.notes.extend(unwritten.filter(|note| !plan.notes.contains(note)));
+    }
+
+    fn after(&mut self, entry: &Entry, interrupted: bool) -> KillResult {
         let result = match (entry.is_gone(), interrupted) {
-            (true, _) => "ended",
-            (false, true) => "interrupted",
-            (false, false) => "survivors",
+            (true, _) => KillResult::Ended,
+            (false, true) => KillResult::Interrupted,
+            (false, false) => KillResult::Survivors,
         };
         for victims in entry.processes.chunks(PIDS_PER_MESSAGE) {
             let outcomes = joined(victims.iter().map(|victim| format!("{}:{}", victim.pid, victim.outcome)));
-            self.log("outcome", entry.id, &format!("result={result} pids={outcomes}"));
+            self.log("outcome", &format!("container={} result={result} pids={outcomes}", entry.id));
         }
+        result
     }
 
     /// What to tell the operator if the record is not whole.
@@ -73,15 +99,48 @@ impl Audit {
         Some(format!("This kill could not be recorded in the system log: {SOCKET}: {error}").into())
     }
 
-    fn log(&mut self, event: &str, id: ContainerId, fields: &str) {
+    fn log(&mut self, event: &str, fields: &str) {
         self.has_entries = true;
         let Ok(socket) = &self.socket else { return };
         let (own, who) = (Pid::of_this_process(), &self.who);
-        let message = format!("<{PRIORITY}>yreap[{own}]: {event} {who} container={id} {fields}");
+        let message = format!("<{PRIORITY}>yreap[{own}]: {event} {who} {fields}");
         if let Err(error) = socket.send(message.as_bytes()) {
             self.socket = Err(error);
         }
     }
+}
+
+/// Returns what to tell the operator if the history could not be written.
+pub fn record_refusal(options: &scan::Options, report: &Report, plan: &Plan) -> Option<Text> {
+    const MOST_IN_HISTORY: usize = 200;
+    let mut audit = Audit::open();
+    let why = Text::clipped(&plan.refusals.iter().map(|it| &**it).collect::<Vec<_>>().join(" "), 400).replace('"', "'");
+    let mut lists: Vec<String> = plan.refused.chunks(CONTAINERS_PER_MESSAGE).map(|ids| joined(ids.iter())).collect();
+    lists.resize(lists.len().max(1), String::new());
+    for list in lists {
+        audit.log("refusal", &format!("count={} containers={list} why=\"{why}\"", plan.refused.len()));
+    }
+    let refusal = Refusal {
+        at: record::now(),
+        reasons: plan.refusals.iter().take(MOST_IN_HISTORY).cloned().collect(),
+        containers: plan.refused.iter().take(MOST_IN_HISTORY).copied().collect(),
+        by: audit.operator,
+    };
+    recording::write(options, report, move |update| update.refused(refusal.clone()))
+}
+
+/// What was lost, for someone who has only the log. The age is the time since it broke.
+fn description(entry: &Entry, report: &Report) -> String {
+    let container = entry.find_in(report);
+    let name = container.and_then(|it| it.application_name.as_deref()).map(|name| format!(" name={}", value(name)));
+    let command = value(container.and_then(|it| it.main_process()).map_or("?", |process| &process.command));
+    let age = entry.live.broken_for.map(|age| format!(" age_s={}", age.as_secs()));
+    let (application, memory) = (entry.application_id, entry.rss_bytes);
+    format!(
+        "application={application}{} command={command} rss_bytes={memory}{}",
+        name.unwrap_or_default(),
+        age.unwrap_or_default()
+    )
 }
 
 fn joined<T: ToString>(items: impl Iterator<Item = T>) -> String {

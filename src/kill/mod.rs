@@ -3,10 +3,13 @@
 mod audit;
 mod execute;
 pub mod plan;
+mod recording;
 pub mod select;
 mod signal;
 pub mod summary;
 pub mod thread_dump;
 mod tracker;
 
+pub use audit::record_refusal;
 pub use execute::{Controls, Phase, Settings, execute};
+pub use recording::note_orphans;

@@ -2,6 +2,7 @@
 
 pub mod describe;
 pub mod explain;
+pub mod history;
 pub mod nagios;
 pub mod output;
 pub mod prometheus;

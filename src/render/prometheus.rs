@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use strum::VariantArray;
 
+use crate::assessment::history::Totals;
 use crate::assessment::{NodeManagerState, Report, Status};
 
 type Gauge = (&'static str, &'static str, fn(&Report) -> f64);
@@ -59,6 +60,23 @@ pub fn render(reports: &[Report], duration: Option<Duration>) -> String {
     out
 }
 
+/// What the store says. What could not be read is left out, since a zero would read as a reset or an outage.
+pub fn record(totals: Option<Totals>, watcher_up: Option<bool>) -> String {
+    let mut out = String::new();
+    if let Some(is_up) = watcher_up {
+        family(&mut out, "watcher_up", "Whether yreap watch is running.", [(String::new(), is_up.into())]);
+    }
+    let Some(Totals { leaks, kills, refusals }) = totals else { return out };
+    for (name, help, count) in [
+        ("leaks_total", "Orphans that the watcher or a kill has found.", leaks),
+        ("kills_total", "Container launches that yreap has signalled.", kills),
+        ("refusals_total", "Runs of yreap kill that refused to signal anything.", refusals),
+    ] {
+        family(&mut out, name, help, [(String::new(), count as f64)]);
+    }
+    out
+}
+
 /// No counts: a zero would read as "no leak".
 pub fn failure(now: Timestamp) -> String {
     let mut out = String::new();
@@ -69,8 +87,9 @@ pub fn failure(now: Timestamp) -> String {
 }
 
 fn family(out: &mut String, name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
     // Writing to a String cannot fail.
-    let _ = writeln!(out, "# HELP yreap_{name} {help}\n# TYPE yreap_{name} gauge");
+    let _ = writeln!(out, "# HELP yreap_{name} {help}\n# TYPE yreap_{name} {kind}");
     for (labels, value) in samples {
         let _ = writeln!(out, "yreap_{name}{labels} {value}");
     }

@@ -265,7 +265,12 @@ fn every_kill_is_recorded(sandbox: &Sandbox) {
     let (tag, group, jvm) = (format!("<29>yreap[{}]:", kill.id()), second.session, second.jvm);
     wait_for_term(jvm);
     let why = "status=orphaned reason=session_killed yarn_control=lost submitter=etl";
-    assert_eq!(log.take(), [format!("{tag} kill {common} {why} grace_ms=2000 groups={group} pids={jvm}")]);
+    let [line] = &log.take()[..] else { panic!("expected one line") };
+    let what = format!("application={} command=java_MRAppMaster rss_bytes=", second.application);
+    let numbers =
+        line.strip_prefix(&format!("{tag} kill {common} {why} grace_ms=2000 groups={group} pids={jvm} {what}"));
+    let (memory, age) = numbers.and_then(|numbers| numbers.split_once(" age_s=")).unwrap_or_else(|| panic!("{line}"));
+    assert!(memory.parse::<u64>().unwrap() > 1 << 20 && (2..200).contains(&age.parse::<u64>().unwrap()), "{line}");
     Run::finish(kill).exits(0);
     assert_eq!(log.take(), [format!("{tag} outcome {common} result=ended pids={jvm}:killed")]);
 }

@@ -1,0 +1,134 @@
+//! The threads that scan and write, so that neither a sick host nor a slow disk keeps the records waiting.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
+
+use super::outsiders;
+use super::probe::Probe;
+use crate::assessment::Report;
+use crate::assessment::history::Ending;
+use crate::facts::recorded::Lineage;
+use crate::ids::{ContainerId, Identity};
+use crate::record::boot::{self, Boot};
+use crate::record::ledger;
+use crate::record::store::Store;
+use crate::record::store::presence::Presence;
+use crate::scan::Scanner;
+
+/// Writes one line to the watcher's log.
+pub type Log = fn(&str);
+
+pub enum Request {
+    /// A survey does not wait for undated suspects, and also finds the processes that are no container's.
+    Scan {
+        is_survey: bool,
+    },
+    LeakEnded(ContainerId, Ending),
+}
+
+pub struct Scanned {
+    pub report: Report,
+    pub outsiders: Vec<Identity>,
+    pub began: Duration,
+    pub is_survey: bool,
+}
+
+/// Says each failure once, and not again until something else has happened.
+struct Complaint {
+    log: Log,
+    last: Option<String>,
+}
+
+impl Complaint {
+    fn note<T>(&mut self, what: &str, result: Result<T, impl std::fmt::Display>) -> Option<T> {
+        let text = result.as_ref().err().map(|error| format!("cannot {what}: {error}"));
+        match &text {
+            Some(new) if text != self.last => (self.log)(new),
+            None if self.last.is_some() => (self.log)(&format!("can {what} again")),
+            _ => {}
+        }
+        self.last = text;
+        result.ok()
+    }
+}
+
+pub struct ScanWorker {
+    pub scanner: Scanner,
+    pub probe: Probe,
+    pub folder: PathBuf,
+    pub log: Log,
+}
+
+impl ScanWorker {
+    /// Each scan gets one answer, which is `None` if it failed.
+    pub fn serve(mut self, requests: &Receiver<Request>, answers: &Sender<Option<Scanned>>) {
+        let [mut scanning, mut writing] = [(); 2].map(|()| Complaint { log: self.log, last: None });
+        let what = format!("write the history in {}", self.folder.display());
+        while let Ok(first) = requests.recv() {
+            let (mut endings, mut scan) = (Vec::new(), None);
+            for request in std::iter::once(first).chain(requests.try_iter()) {
+                match request {
+                    Request::LeakEnded(id, ending) => endings.push((id, ending)),
+                    Request::Scan { is_survey } => scan = Some(is_survey),
+                }
+            }
+            let scanned = scan.map(|is_survey| scanning.note("scan", self.scan(is_survey)));
+            let written = ledger::update(&self.folder, |update| {
+                endings.iter().for_each(|(id, ending)| update.launch_ended(*id, ending));
+                scanned.iter().flatten().for_each(|scanned| update.observe(&scanned.report));
+            });
+            writing.note(&what, written);
+            if scanned.is_some_and(|scanned| answers.send(scanned).is_err()) {
+                return;
+            }
+        }
+    }
+
+    fn scan(&mut self, is_survey: bool) -> Result<Scanned, crate::scan::ScanError> {
+        let began = boot::uptime();
+        let report = if is_survey { self.scanner.scan_fresh()? } else { self.scanner.scan_and_recheck()? };
+        let outsiders = if is_survey { outsiders::find(&mut self.probe, &report, began) } else { Vec::new() };
+        Ok(Scanned { report, outsiders, began, is_survey })
+    }
+}
+
+pub struct LineageWriter {
+    folder: PathBuf,
+    boot: Boot,
+    store: Store,
+    presence: Presence,
+}
+
+impl LineageWriter {
+    /// Also returns what the last watcher of this boot left.
+    pub fn open(folder: &Path, boot: &Boot) -> io::Result<(LineageWriter, Lineage)> {
+        let store = Store::create(folder)?;
+        let presence = Presence::claim(&store)?;
+        let earlier = store.load_to_replace::<Lineage>()?.and_then(|snapshot| snapshot.within(boot));
+        let writer = LineageWriter { folder: folder.to_owned(), boot: boot.clone(), store, presence };
+        Ok((writer, earlier.unwrap_or_default()))
+    }
+
+    /// A request with no lineage only shows that the watcher is at work.
+    pub fn serve(mut self, requests: &Receiver<Option<Lineage>>, log: Log) {
+        let mut writing = Complaint { log, last: None };
+        let what = format!("write the lineage in {}", self.folder.display());
+        let mut latest = Lineage::default();
+        for request in requests {
+            let is_needed = request.is_some() || writing.last.is_some() || self.presence.is_removed();
+            latest = request.unwrap_or(latest);
+            if !is_needed || writing.note(&what, self.save(&latest)).is_some() {
+                self.presence.beat();
+            }
+        }
+    }
+
+    fn save(&mut self, lineage: &Lineage) -> io::Result<()> {
+        if self.presence.is_removed() {
+            *self = LineageWriter::open(&self.folder, &self.boot)?.0;
+        }
+        self.store.save(&self.boot, lineage)
+    }
+}

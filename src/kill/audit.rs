@@ -1,47 +1,25 @@
 //! The record of each kill and refusal, in the system log and the history: who, what and why, then what came of it.
 
-use std::io;
-use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
 use super::plan::{Entry, Plan};
 use super::recording;
+use super::system_log::{SystemLog, value};
 use crate::assessment::Report;
-use crate::assessment::history::{Kill, KillResult, Refusal, Sender};
-use crate::ids::{ContainerId, Pgid, Pid};
-use crate::record::sender::Namer;
+use crate::assessment::history::{Kill, KillResult, Refusal};
+use crate::ids::Pgid;
 use crate::text::Text;
 use crate::{record, scan};
 
-const SOCKET: &str = "/dev/log";
-/// Facility `daemon`, level `notice`.
-const PRIORITY: u8 = 3 * 8 + 5;
-/// syslog(3) waits for ever when the daemon hangs, and a host in that state still needs its kill.
-const PATIENCE: Duration = Duration::from_secs(1);
 /// Log daemons cut messages at a few kilobytes.
 const PIDS_PER_MESSAGE: usize = 40;
 const CONTAINERS_PER_MESSAGE: usize = 20;
 
-pub struct Audit {
-    socket: io::Result<UnixDatagram>,
-    operator: Sender,
-    who: String,
-    has_entries: bool,
-}
+pub struct Audit(SystemLog);
 
 impl Audit {
     pub fn open() -> Audit {
-        let connect = || {
-            let socket = UnixDatagram::unbound()?;
-            socket.set_write_timeout(Some(PATIENCE))?;
-            socket.connect(SOCKET)?;
-            Ok(socket)
-        };
-        let operator = Namer::new(4 * PATIENCE).this_process();
-        let (name, uid) = (value(operator.user.as_deref().unwrap_or("?")), operator.uid.unwrap_or_default());
-        let sudo = std::env::var_os("SUDO_USER").map(|user| format!(" sudo_user={}", value(&user.to_string_lossy())));
-        let who = format!("user={name} uid={uid}{}", sudo.unwrap_or_default());
-        Audit { socket: connect(), operator, who, has_entries: false }
+        Audit(SystemLog::open())
     }
 
     /// `report` is the scan that the entry was last checked against.
@@ -55,12 +33,8 @@ impl Audit {
             let is_here = |group: &&Pgid| victims.iter().any(|victim| victim.pgid == **group);
             let (groups, pids) = (joined(entry.groups.iter().filter(is_here)), joined(victims.iter().map(|it| it.pid)));
             let how = format!("grace_ms={} groups={groups} pids={pids}", grace.as_millis());
-            self.log("kill", &format!("container={} {why} {how} {what}", entry.id));
+            self.0.log("kill", &format!("container={} {why} {how} {what}", entry.id));
         }
-    }
-
-    pub fn thread_dump(&mut self, id: ContainerId, jvm: Pid) {
-        self.log("thread_dump", &format!("container={id} signal=QUIT pids={jvm}"));
     }
 
     /// Records the outcome, and adds a note to the plan for each place where that failed.
@@ -69,14 +43,14 @@ impl Audit {
         for entry in plan.containers.iter().filter(|entry| entry.withheld.is_none()) {
             let result = self.after(entry, plan.interrupted);
             let was_signalled = entry.processes.iter().any(|victim| !victim.signals.is_empty());
-            let (at, by) = (record::now(), self.operator.clone());
+            let (at, by) = (record::now(), self.0.operator.clone());
             let kill = Kill { at, id: entry.id, leak: None, status: entry.status, result, by };
             kills.extend(entry.find_in(before).filter(|_| was_signalled).map(|container| (container.clone(), kill)));
         }
         let unwritten = recording::write(options, before, move |update| {
             kills.iter().for_each(|(container, kill)| update.killed(container, kill.clone()))
         });
-        plan.notes.extend(self.failure());
+        plan.notes.extend(self.0.failure());
         plan.notes.extend(unwritten.filter(|note| !plan.notes.contains(note)));
     }
 
@@ -88,43 +62,27 @@ impl Audit {
         };
         for victims in entry.processes.chunks(PIDS_PER_MESSAGE) {
             let outcomes = joined(victims.iter().map(|victim| format!("{}:{}", victim.pid, victim.outcome)));
-            self.log("outcome", &format!("container={} result={result} pids={outcomes}", entry.id));
+            self.0.log("outcome", &format!("container={} result={result} pids={outcomes}", entry.id));
         }
         result
-    }
-
-    /// What to tell the operator if the record is not whole.
-    pub fn failure(self) -> Option<Text> {
-        let error = self.socket.err().filter(|_| self.has_entries)?;
-        Some(format!("This kill could not be recorded in the system log: {SOCKET}: {error}").into())
-    }
-
-    fn log(&mut self, event: &str, fields: &str) {
-        self.has_entries = true;
-        let Ok(socket) = &self.socket else { return };
-        let (own, who) = (Pid::of_this_process(), &self.who);
-        let message = format!("<{PRIORITY}>yreap[{own}]: {event} {who} {fields}");
-        if let Err(error) = socket.send(message.as_bytes()) {
-            self.socket = Err(error);
-        }
     }
 }
 
 /// Returns what to tell the operator if the history could not be written.
 pub fn record_refusal(options: &scan::Options, report: &Report, plan: &Plan) -> Option<Text> {
     const MOST_IN_HISTORY: usize = 200;
-    let mut audit = Audit::open();
+    let mut log = SystemLog::open();
     let why = Text::clipped(&plan.refusals.iter().map(|it| &**it).collect::<Vec<_>>().join(" "), 400).replace('"', "'");
     let mut lists: Vec<String> = plan.refused.chunks(CONTAINERS_PER_MESSAGE).map(|ids| joined(ids.iter())).collect();
     lists.resize(lists.len().max(1), String::new());
     for list in lists {
-        audit.log("refusal", &format!("count={} containers={list} why=\"{why}\"", plan.refused.len()));
+        log.log("refusal", &format!("count={} containers={list} why=\"{why}\"", plan.refused.len()));
     }
     let refusal = Refusal {
         at: record::now(),
         reasons: plan.refusals.iter().take(MOST_IN_HISTORY).cloned().collect(),
         containers: plan.refused.iter().take(MOST_IN_HISTORY).copied().collect(),
-        by: audit.operator,
+        by: log.operator,
     };
     recording::write(options, report, move |update| update.refused(refusal.clone()))
 }
@@ -145,9 +103,4 @@ fn description(entry: &Entry, report: &Report) -> String {
 
 fn joined<T: ToString>(items: impl Iterator<Item = T>) -> String {
     items.map(|item| item.to_string()).collect::<Vec<_>>().join(",")
-}
-
-/// A name that cannot pass for more fields.
-fn value(name: &str) -> String {
-    Text::clipped(name, 64).replace([' ', '='], "_")
 }

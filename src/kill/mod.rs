@@ -7,6 +7,7 @@ mod recording;
 pub mod select;
 mod signal;
 pub mod summary;
+mod system_log;
 pub mod thread_dump;
 mod tracker;
 

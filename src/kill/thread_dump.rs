@@ -12,8 +12,8 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
 use serde::Serialize;
 
-use super::audit::Audit;
 use super::signal;
+use super::system_log::SystemLog;
 use crate::collect::proc_dir::{ProcDir, Task, signal_bit};
 use crate::collect::timed_reader::{Job, Resource, TimedReader};
 use crate::ids::{ContainerId, Identity, Pid};
@@ -54,7 +54,7 @@ pub fn take(proc: &Arc<ProcDir>, jvms: &[(ContainerId, Identity)], folder: &Path
     let reader = proc.clone();
     let outputs = timed
         .run(jvms.iter().map(|&(_, jvm)| Jvm(jvm)).collect(), move |jvm, buffer| Output::of(&reader, jvm.0, buffer));
-    let mut audit = Audit::open();
+    let mut audit = SystemLog::open();
     let ask = |(&(id, jvm), output): (&(ContainerId, Identity), Option<io::Result<Output>>)| {
         let output = output.ok_or_else(stalled)??;
         audit.thread_dump(id, jvm.pid);

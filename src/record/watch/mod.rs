@@ -12,6 +12,7 @@ mod seeding;
 mod signals;
 mod table;
 mod tracepoints;
+mod tracked;
 mod watcher;
 mod workers;
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::family::{Family, FamilyId};
-use super::table::{Descent, Table};
+use super::table::Table;
+use super::tracked::Descent;
 use crate::facts::recorded::{LaunchProcess, Lineage, Origin, RecordedSignal};
 use crate::ids::{Identity, Pid};
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::family::{Family, FamilyId, launch_of};
 use super::probe::Arguments;
-use super::table::{Descent, Table};
+use super::table::Table;
+use super::tracked::Descent;
 use crate::assessment::{Container, Process, Report, Role, Sign, Status};
 use crate::facts::SignalTarget;
 use crate::facts::recorded::{LaunchProcess, RecordedLaunch};

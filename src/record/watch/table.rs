@@ -8,57 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::family::{Family, FamilyId};
 use super::probe::{Arguments, Probe, Stat, had_started};
+use super::tracked::{Descent, Threads, Tracked, USER_CHANGERS};
 use crate::facts::SignalTarget;
 use crate::facts::recorded::LaunchProcess;
-use crate::ids::{Identity, Pid, StartMs};
+use crate::ids::{Identity, Pid};
 use crate::record::boot;
-
-/// Programs that run a command as another user.
-const USER_CHANGERS: [&str; 9] = ["sudo", "su", "runuser", "setpriv", "doas", "pkexec", "ksu", "dzdo", "pbrun"];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Descent {
-    Unknown,
-    NoContainer,
-    Seen(FamilyId),
-    Inferred(FamilyId),
-}
-
-impl Descent {
-    pub fn family(self) -> Option<FamilyId> {
-        match self {
-            Descent::Seen(family) | Descent::Inferred(family) => Some(family),
-            Descent::Unknown | Descent::NoContainer => None,
-        }
-    }
-}
-
-pub struct Tracked {
-    pub parent: Pid,
-    /// A moment at which it had its pid: that of its fork, or when it was listed.
-    pub known_at: Duration,
-    /// Read only when it is needed, since most processes are gone before then.
-    pub start: Option<StartMs>,
-    /// Of the program that it runs.
-    pub name: Rc<str>,
-    /// It ran a program such as sudo, or is a copy of one.
-    pub changes_user: bool,
-    pub descent: Descent,
-    pub role: Option<SignalTarget>,
-    /// It is the child of a JVM, and could yet become a wrapper.
-    pub is_founder: bool,
-    /// The store has its descent, or is to get it.
-    pub is_stored: bool,
-    threads: Threads,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Threads {
-    Counted(u32),
-    /// Its fork was not seen.
-    Uncounted,
-    UncountedWithoutFirst,
-}
 
 pub struct Table {
     pub probe: Probe,
@@ -267,26 +221,5 @@ impl Table {
         let family = self.families.get_mut(&id)?;
         family.living -= 1;
         if family.living == 0 { self.families.remove(&id) } else { None }
-    }
-}
-
-impl Tracked {
-    fn new(parent: Pid, known_at: Duration, name: Rc<str>) -> Tracked {
-        Tracked {
-            parent,
-            known_at,
-            start: None,
-            changes_user: USER_CHANGERS.contains(&&*name),
-            name,
-            descent: Descent::Unknown,
-            role: None,
-            is_founder: false,
-            is_stored: false,
-            threads: Threads::Uncounted,
-        }
-    }
-
-    fn counted(self) -> Tracked {
-        Tracked { threads: Threads::Counted(1), ..self }
     }
 }

@@ -20,6 +20,9 @@ struct Inheritance {
     cgroups: Vec<u8>,
 }
 
+/// Within one tick of the clock, pids rise.
+type BirthOrder = (StartMs, Pid);
+
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
     /// A JVM, an executor, a process that the scan listed, or a descendant of one of these.
@@ -34,11 +37,12 @@ pub fn find(probe: &mut Probe, report: &Report, began: Duration) -> Vec<Identity
     let members = report.containers.iter().flat_map(|it| &it.processes).filter_map(|process| process.identity());
     let listed: FxHashSet<Identity> =
         members.chain(report.node_managers.iter().filter_map(|it| it.identity())).collect();
-    // For each inheritance that YARN could have passed on, the earliest moment at which it could have.
-    let mut yarns: FxHashMap<Inheritance, StartMs> = FxHashMap::default();
+    // For each inheritance that YARN could have passed on, the first of its processes that had it.
+    let mut yarns: FxHashMap<Inheritance, BirthOrder> = FxHashMap::default();
     for process in &listed {
         if let Some(inheritance) = inheritance(probe, process.pid) {
-            yarns.entry(inheritance).and_modify(|start| *start = process.start.min(*start)).or_insert(process.start);
+            let order = (process.start, process.pid);
+            yarns.entry(inheritance).and_modify(|first| *first = order.min(*first)).or_insert(order);
         }
     }
 
@@ -73,12 +77,12 @@ fn is_own_child_of_outsider(process: &Process, parent: Option<Class>) -> bool {
 }
 
 /// A job can become root, through sudo or under a NodeManager that runs as root, but it keeps its inheritance.
-fn is_root_apart_from_yarn(probe: &mut Probe, process: &Process, yarns: &FxHashMap<Inheritance, StartMs>) -> bool {
+fn is_root_apart_from_yarn(probe: &mut Probe, process: &Process, yarns: &FxHashMap<Inheritance, BirthOrder>) -> bool {
     if real_uid(&probe.proc, process.pid, &mut probe.buffer) != Some(Uid::ROOT) {
         return false;
     }
     let Some(inheritance) = inheritance(probe, process.pid) else { return false };
-    yarns.get(&inheritance).is_none_or(|&earliest| process.start < earliest)
+    yarns.get(&inheritance).is_none_or(|&first| (process.start, process.pid) < first)
 }
 
 /// A process in a PID namespace of its own may be a Docker container's, whatever its uid.

@@ -4,7 +4,12 @@ mod incident;
 mod leaks;
 mod look_alikes;
 mod record;
+mod watcher;
 
 fn main() {
-    lab::suite::run(env!("CARGO_BIN_EXE_yreap"), 2, &[incident::CASES, leaks::CASES, look_alikes::CASES]);
+    lab::suite::run(
+        env!("CARGO_BIN_EXE_yreap"),
+        2,
+        &[incident::CASES, leaks::CASES, look_alikes::CASES, watcher::CASES],
+    );
 }

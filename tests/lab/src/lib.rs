@@ -11,6 +11,7 @@ pub mod process;
 pub mod sandbox;
 pub mod suite;
 pub mod terminal;
+pub mod watcher;
 pub mod worker;
 pub mod yreap;
 

@@ -6,6 +6,7 @@ mod parsers;
 mod properties;
 mod saved;
 mod scenarios;
+mod store;
 
 use std::path::PathBuf;
 

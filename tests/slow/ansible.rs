@@ -53,6 +53,7 @@ fn the_playbook(sandbox: &Sandbox) {
             built(".deb")
         );
         let recap = Run::of(shell(&script, Account::ROOT).current_dir(&folder)).exits(4).stdout;
+        assert!(recap.contains("\"No report from: down\""));
         let count = |host: &str, what: &str| {
             let line = recap.lines().rfind(|line| line.starts_with(&format!("{host} "))).unwrap();
             line.split_whitespace().find_map(|field| field.strip_prefix(what)).unwrap().parse::<u32>().unwrap()
@@ -71,9 +72,16 @@ fn the_playbook(sandbox: &Sandbox) {
     merged("nagios").exits(2).says("1 running, 2 hosts, see leaky |");
     assert!(merged("text").says(&orphan.id).says("\ncalm  NodeManager").stdout.starts_with("leaky  "));
 
-    let cleanup = r#"-e '{"yreap_cleanup": true, "yreap_limits": "--min-age 1s --max 5"}'"#;
+    let cleanup = r#"-e '{"yreap_cleanup": true, "yreap_limits": "--min-age 1s --max-unconfirmed 5"}'"#;
     assert_eq!((play(&format!("{cleanup} --check")), is_alive(orphan.jvm)), ([0, 1], true));
     assert_eq!((play(cleanup), is_alive(orphan.jvm), healthy.is_whole()), ([0, 1], false, true));
     merged("nagios").exits(0);
+    let history = |host: &str| {
+        serde_json::from_slice::<serde_json::Value>(&fs::read(folder.join(format!("history/{host}.json"))).unwrap())
+            .unwrap()
+    };
+    let leak = &history("leaky")["leaks"][0];
+    assert_eq!([&leak["id"], &leak["ended"]["how"]], [orphan.id.as_str(), "yreap"]);
+    assert_eq!(history("calm")["leaks"], serde_json::json!([]));
     assert_eq!(play(cleanup), [0, 0]);
 }

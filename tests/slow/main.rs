@@ -7,6 +7,7 @@ mod packages;
 #[path = "../hadoop/record.rs"]
 mod record;
 mod relaunch;
+mod systemd;
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES],
+        &[monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES, systemd::CASES],
     );
 }
 

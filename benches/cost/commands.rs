@@ -12,8 +12,8 @@ use crate::median;
 const ROUNDS: usize = 15;
 
 #[derive(Clone, Copy)]
-struct Cost {
-    cpu_ms: f64,
+pub struct Cost {
+    pub cpu_ms: f64,
     wall_ms: f64,
 }
 
@@ -45,7 +45,7 @@ pub fn compare(orphan: &Container) {
 }
 
 #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
-fn run(line: &str, locale: &str) -> Cost {
+pub fn run(line: &str, locale: &str) -> Cost {
     let words: Vec<&str> = line.split(' ').collect();
     let began = Instant::now();
     let child =

@@ -1,10 +1,12 @@
 //! What yreap costs beside ps, pgrep, top and htop, on staged nodes. See docs/performance.md.
 //!
-//! Arguments choose nodes by name, or `kill` or `soak`. With none, everything but the soak runs.
+//! Arguments choose nodes by name, or `kill`, `watch`, `forks`, `history`, `soak` or `watch-soak`. With none, everything
+//! but the soaks runs.
 
 mod commands;
 mod nodes;
 mod ui;
+mod watcher;
 
 use std::path::Path;
 use std::time::Instant;
@@ -19,7 +21,7 @@ fn main() {
         return measure(&sandbox, &chosen[0]);
     }
     assert!(rustix::process::geteuid().is_root(), "the benchmark needs root");
-    let all = nodes::NODES.iter().map(|node| node.name).chain(["kill"]).map(str::to_owned);
+    let all = nodes::NODES.iter().map(|node| node.name).chain(["kill", "watch", "forks", "history"]).map(str::to_owned);
     for name in if chosen.is_empty() { all.collect() } else { chosen } {
         let status = Sandbox::command(Some(Path::new(env!("CARGO_BIN_EXE_yreap")))).arg(&name).status().unwrap();
         assert!(status.success(), "{name} failed");
@@ -29,6 +31,10 @@ fn main() {
 fn measure(sandbox: &Sandbox, name: &str) {
     match name {
         "kill" => kill_many(sandbox),
+        "watch" => nodes::named("churn").with(sandbox, |_| watcher::compare(sandbox)),
+        "forks" => watcher::forks(sandbox),
+        "history" => nodes::named("usual").with(sandbox, |_| watcher::full_history(sandbox)),
+        "watch-soak" => nodes::named("churn").with(sandbox, |_| watcher::soak(sandbox)),
         "soak" => nodes::named("churn").with(sandbox, |_| ui::soak(sandbox)),
         _ => nodes::named(name).with(sandbox, |orphan| {
             commands::compare(orphan);

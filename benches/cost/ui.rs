@@ -12,7 +12,7 @@ use crate::median;
 const WARM_UP: Duration = Duration::from_secs(5);
 const MEASURED: Duration = Duration::from_secs(15);
 
-fn open(sandbox: &Sandbox, program: &str) -> Terminal {
+pub fn open(sandbox: &Sandbox, program: &str) -> Terminal {
     sandbox.terminal(&format!("HOME=/run/lab exec {program}"), 120, 40)
 }
 
@@ -71,7 +71,7 @@ pub fn soak(sandbox: &Sandbox) {
     }
 }
 
-fn cpu_ms(pid: Pid) -> f64 {
+pub fn cpu_ms(pid: Pid) -> f64 {
     // SAFETY: plain system calls that fill in plain data.
     let time = unsafe {
         let (mut clock, mut time) = (0, std::mem::zeroed::<libc::timespec>());

@@ -104,9 +104,17 @@ impl Update {
 
     /// The watcher saw the last process of one of this container's launches exit.
     pub fn launch_ended(&mut self, id: ContainerId, ending: &Ending) {
+        const WATCHERS_DELAY_MS: u64 = 60_000;
         for position in 0..self.ledger.leaks.len() {
-            if self.ledger.leaks[position].sighting.id == id {
-                self.end_if_gone(position, ending);
+            let leak = &self.ledger.leaks[position];
+            match leak.ended {
+                _ if leak.sighting.id != id => {}
+                None => self.end_if_gone(position, ending),
+                // A scan can find it gone a moment before the watcher tells how. The history keeps the better account.
+                Some(ended) if self.now.0.saturating_sub(ended.0) < WATCHERS_DELAY_MS => {
+                    self.events.push(Event::Ending { leak: leak.key.clone(), ended: ending.clone() })
+                }
+                Some(_) => {}
             }
         }
     }

@@ -43,7 +43,7 @@ fn each_leak_once_and_how_it_ended(sandbox: &Sandbox) {
     [&quitter, &signalled, &killed].into_iter().for_each(|container| worker.leak(container));
 
     // The periodic scan is a minute away, so it is the sessions' ends that make the watcher look.
-    let leak = leak_in_history(sandbox, &killed.id, |_| true);
+    let [_, _, leak] = [&quitter, &signalled, &killed].map(|it| leak_in_history(sandbox, &it.id, |_| true));
     assert_eq!(
         ["application_id", "user", "reason", "pid", "command", "ended"].map(|field| leak[field].clone()),
         [
@@ -58,14 +58,18 @@ fn each_leak_once_and_how_it_ended(sandbox: &Sandbox) {
     assert!(leak["rss_bytes"].as_u64().unwrap() > 20 << 20);
     assert_eq!(leak["began"], sandbox.report().of(killed.jvm)["since"]);
     watcher.crash();
-    let _watcher = sandbox.watcher();
+    let watcher = sandbox.watcher();
 
+    // Held, so that the kill's scan finds these two gone before the watcher can say how they ended.
+    sandbox.signal(watcher.pid, Signal::STOP);
     // A signal that the watcher does not record stands in for a JVM's own exit.
     sandbox.signal(quitter.jvm, Signal::USR1);
     sandbox.kill(signalled.jvm);
     sandbox.yreap(&format!("kill --yes {}", killed.id)).exits(0);
+    sandbox.signal(watcher.pid, Signal::CONT);
+    let is_explained = |leak: &serde_json::Value| has_ended(leak) && leak["ended"]["how"] != "unknown";
     let [itself, signal, yreap] =
-        [&quitter, &signalled, &killed].map(|it| leak_in_history(sandbox, &it.id, has_ended)["ended"].clone());
+        [&quitter, &signalled, &killed].map(|it| leak_in_history(sandbox, &it.id, is_explained)["ended"].clone());
     assert_eq!([&itself["how"], &signal["how"], &yreap["how"]], ["itself", "signal", "yreap"]);
     assert_eq!((&signal["by"]["pid"], &yreap["by"]["user"]), (&json!(std::process::id()), &json!("root")));
     assert_eq!((items(&sandbox.history()["leaks"]).len(), totals(sandbox)), (3, [3, 1, 0]));

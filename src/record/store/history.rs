@@ -81,8 +81,10 @@ pub fn parse(bytes: &[u8]) -> History {
                 });
             }
             Event::Ending { leak, ended } => {
-                if let Some(&position) = positions.get(&leak) {
-                    history.leaks[position].ended.get_or_insert(ended);
+                let Some(&position) = positions.get(&leak) else { continue };
+                let known = &mut history.leaks[position].ended;
+                if known.as_ref().is_none_or(|known| known.how == EndedBy::Unknown) {
+                    *known = Some(ended);
                 }
             }
             // The watcher can see the same end first, and knows less about it.

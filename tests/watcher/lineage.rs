@@ -140,16 +140,17 @@ fn a_script_run_again_by_hand(sandbox: &Sandbox) {
 
 fn an_old_daemon_may_be_a_containers(sandbox: &Sandbox) {
     let as_root = Site { name: "root", account: Account::ROOT, port: 8043, ..Site::default() };
-    let workers = [Worker::new(sandbox), Worker::start(sandbox, as_root)];
+    let mut workers = [Worker::new(sandbox), Worker::start(sandbox, as_root)];
     let script = format!("{WAIT_FOR_GO}; {BIN}/service & wait");
     let exports = crate::DROP_EVERY_TIE.replace("{}", &format!("/bin/bash -c '{script}'"));
-    for (index, worker) in workers.iter().enumerate() {
-        worker.launch(Job { exports: exports.clone(), ..Job::new(index + 1, 1) });
-    }
+    let containers = [0, 1].map(|at| workers[at].launch(Job { exports: exports.clone(), ..Job::new(at + 1, 1) }));
+    // Now root's daemon is older than everything of YARN's.
+    workers[1].signal_group(&containers[1], Signal::KILL);
+    workers[1].restart_without_recovery(&[&containers[1]]);
     let _watcher = sandbox.watcher();
     go();
     let children = [sandbox.next_ready().1, sandbox.next_ready().1];
-    let lineage = current_lineage(sandbox);
+    let lineage = Lineage::knowing(workers[0].launch(Job::new(3, 1)).jvm);
     assert_eq!(children.map(|pid| lineage.origin(pid)), ["unknown"; 2]);
 }
 

@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use super::probe::Wrapper;
-use crate::assessment::history::Sender;
+use crate::assessment::history::{EndedBy, Ending, Sender};
 use crate::facts::recorded::{LaunchProcess, RecordedLaunch, RecordedSignal};
 use crate::facts::{Runtime, SignalTarget};
-use crate::ids::{Identity, Pid};
+use crate::ids::{ContainerId, Identity, Pid};
+use crate::record::boot;
 
 /// A normal kill is over by then, under YARN's default delay.
 const FIRST_LOOK: Duration = Duration::from_secs(3);
 /// By the time the waits are this long, the periodic scans take over.
 const LAST_LOOK: Duration = Duration::from_secs(60);
+/// A leak that ends this long after a signal did not end by it.
+const LONGEST_SHUTDOWN: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FamilyId(pub u64);
@@ -81,6 +84,17 @@ impl Family {
             SignalTarget::Session => launch.session.as_mut(),
             SignalTarget::Nodemanager => None,
         }
+    }
+
+    /// For a launch whose last process exited at `at`.
+    pub fn ending(self, at: Duration, sees_signals: bool) -> Option<(ContainerId, Ending)> {
+        let by = self.last_signal.filter(|(sent, _)| at < *sent + LONGEST_SHUTDOWN).map(|(_, sender)| Box::new(sender));
+        let how = match by {
+            Some(_) => EndedBy::Signal,
+            None if sees_signals => EndedBy::Itself,
+            None => EndedBy::Unknown,
+        };
+        Some((self.launch?.id, Ending { at: boot::date_of(at), how, by }))
     }
 
     /// Something has happened that may leave an orphan.

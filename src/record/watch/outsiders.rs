@@ -39,9 +39,12 @@ pub fn find(probe: &mut Probe, report: &Report, began: Duration) -> Vec<Identity
         members.chain(report.node_managers.iter().filter_map(|it| it.identity())).collect();
     // For each inheritance that YARN could have passed on, the first of its processes that had it.
     let mut yarns: FxHashMap<Inheritance, BirthOrder> = FxHashMap::default();
+    // Where a NodeManager runs as root, an earlier one's containers may have left root's processes of any age.
+    let is_root = |pid| real_uid(&probe.proc, pid, &mut Vec::new()) == Some(Uid::ROOT);
+    let jobs_run_as_root = report.node_managers.iter().any(|manager| is_root(manager.pid));
     for process in &listed {
         if let Some(inheritance) = inheritance(probe, process.pid) {
-            let order = (process.start, process.pid);
+            let order = if jobs_run_as_root { BirthOrder::default() } else { (process.start, process.pid) };
             yarns.entry(inheritance).and_modify(|first| *first = order.min(*first)).or_insert(order);
         }
     }

@@ -154,3 +154,26 @@ fn credentials(table: &mut Table, sender: Pid) -> Credentials {
     table.probe.buffer = buffer;
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::probe::Probe;
+    use super::*;
+
+    /// The live tests run in PID namespaces, and so never take this path. No signal is sent here.
+    #[test]
+    fn on_the_host_a_signal_needs_no_delivery_to_be_recorded() {
+        let (mut table, mut signals) = (Table::new(Probe::open().unwrap()), Signals::new(true));
+        let own = Pid::of_this_process();
+        table.fork(Pid::INIT, own, boot::uptime());
+        let mut send =
+            |table: &mut Table| signals.sent(table, Cause::Process(own), HostPid(own.0), "TERM", boot::uptime());
+        send(&mut table);
+        table.processes.get_mut(&own).unwrap().role = Some(SignalTarget::Nodemanager);
+        send(&mut table);
+
+        let [recorded] = &signals.to_node_managers[..] else { panic!("{:?}", signals.to_node_managers) };
+        assert_eq!((recorded.target.pid, recorded.killed_by.pid), (own, Some(own)));
+        assert_eq!(recorded.killed_by.uid, Some(Uid(rustix::process::getuid().as_raw())));
+    }
+}

@@ -14,8 +14,7 @@ use super::saving::{SETTLING, Urgency};
 use super::schedule::Schedule;
 use super::signals::Signals;
 use super::table::Table;
-use super::workers::{LineageWriter, Log, Request, ScanWorker, Scanned};
-use crate::assessment::history::{EndedBy, Ending};
+use super::workers::{LineageWriter, Log, Request, ScanKind, ScanWorker, Scanned};
 use crate::facts::recorded::Lineage;
 use crate::record::boot::{self, Boot};
 use crate::record::store::about;
@@ -30,8 +29,6 @@ const SHORT_ROUND: Duration = Duration::from_millis(20);
 /// However often it is woken, the watcher rests this long between two rounds.
 const SHORTEST_ROUND: Duration = Duration::from_millis(2);
 const SAVE_AT_LEISURE: Duration = Duration::from_secs(3);
-/// A leak that ends this long after a signal did not end by it.
-const LONGEST_SHUTDOWN: Duration = Duration::from_secs(300);
 
 pub struct Settings {
     pub folder: PathBuf,
@@ -54,7 +51,7 @@ struct Watcher {
     is_scanning: bool,
     /// The table has processes of unknown descent that a survey could place.
     wants_survey: bool,
-    /// A survey leaves undated suspects undecided.
+    /// A quick scan leaves undated suspects undecided.
     second_look: Option<Duration>,
     is_ready: bool,
     saved: Duration,
@@ -184,24 +181,21 @@ impl Watcher {
 
     fn report_endings(&mut self) -> Result<(), Box<dyn Error>> {
         let sees_signals = self.kernel.as_ref().is_some_and(|kernel| kernel.no_signals.is_none());
-        for (family, at) in self.table.ended.drain(..) {
-            let Some(launch) = family.launch else { continue };
-            let by = family.last_signal.filter(|(sent, _)| at < *sent + LONGEST_SHUTDOWN).map(|it| Box::new(it.1));
-            let how = match by {
-                Some(_) => EndedBy::Signal,
-                None if sees_signals => EndedBy::Itself,
-                None => EndedBy::Unknown,
-            };
-            self.requests.send(Request::LeakEnded(launch.id, Ending { at: boot::date_of(at), how, by }))?;
+        for (id, ending) in self.table.ended.drain(..).filter_map(|(leak, at)| leak.ending(at, sees_signals)) {
+            self.requests.send(Request::LeakEnded(id, ending))?;
         }
         Ok(())
     }
 
     fn begin_scan(&mut self) -> Result<(), Box<dyn Error>> {
-        // A new NodeManager's containers are stored only once a scan has listed it, so that scan must not linger.
-        let is_survey = std::mem::take(&mut self.wants_survey) | std::mem::take(&mut self.table.wants_scan);
+        let kind = match (std::mem::take(&mut self.wants_survey), std::mem::take(&mut self.table.wants_scan)) {
+            (true, _) => ScanKind::Survey,
+            // A new NodeManager's containers are stored only once a scan has listed it, so that scan must not linger.
+            (false, true) => ScanKind::Quick,
+            (false, false) => ScanKind::Full,
+        };
         (self.is_scanning, self.second_look) = (true, None);
-        Ok(self.requests.send(Request::Scan { is_survey })?)
+        Ok(self.requests.send(Request::Scan(kind))?)
     }
 
     /// Returns whether a scan has come back.
@@ -212,12 +206,13 @@ impl Watcher {
             Err(TryRecvError::Disconnected) => return Err("the thread that scans has failed".into()),
         };
         self.is_scanning = false;
-        let Some(Scanned { report, outsiders, began, is_survey }) = scanned else { return Ok(false) };
+        let Some(Scanned { report, outsiders, began, kind }) = scanned else { return Ok(false) };
         if self.kernel.is_none() {
             self.table.list_again();
         }
         self.table.learn(&report, &outsiders, began);
-        self.second_look = (is_survey && report.summary.stopping > 0).then(|| began + Duration::from_secs(3));
+        self.second_look =
+            (kind != ScanKind::Full && report.summary.stopping > 0).then(|| began + Duration::from_secs(3));
         if !std::mem::replace(&mut self.is_ready, true) {
             let (managers, containers) = (report.node_managers.len(), report.containers.len());
             let found = [human::count(managers, "NodeManager"), human::count(containers, "container")];

@@ -20,11 +20,17 @@ use crate::scan::Scanner;
 /// Writes one line to the watcher's log.
 pub type Log = fn(&str);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum ScanKind {
+    Full,
+    /// It does not wait for undated suspects.
+    Quick,
+    /// A quick scan that also finds the processes that are no container's.
+    Survey,
+}
+
 pub enum Request {
-    /// A survey does not wait for undated suspects, and also finds the processes that are no container's.
-    Scan {
-        is_survey: bool,
-    },
+    Scan(ScanKind),
     LeakEnded(ContainerId, Ending),
 }
 
@@ -32,7 +38,7 @@ pub struct Scanned {
     pub report: Report,
     pub outsiders: Vec<Identity>,
     pub began: Duration,
-    pub is_survey: bool,
+    pub kind: ScanKind,
 }
 
 /// Says each failure once, and not again until something else has happened.
@@ -71,10 +77,10 @@ impl ScanWorker {
             for request in std::iter::once(first).chain(requests.try_iter()) {
                 match request {
                     Request::LeakEnded(id, ending) => endings.push((id, ending)),
-                    Request::Scan { is_survey } => scan = Some(is_survey),
+                    Request::Scan(kind) => scan = Some(kind),
                 }
             }
-            let scanned = scan.map(|is_survey| scanning.note("scan", self.scan(is_survey)));
+            let scanned = scan.map(|kind| scanning.note("scan", self.scan(kind)));
             let written = ledger::update(&self.folder, |update| {
                 endings.iter().for_each(|(id, ending)| update.launch_ended(*id, ending));
                 scanned.iter().flatten().for_each(|scanned| update.observe(&scanned.report));
@@ -86,11 +92,13 @@ impl ScanWorker {
         }
     }
 
-    fn scan(&mut self, is_survey: bool) -> Result<Scanned, crate::scan::ScanError> {
+    fn scan(&mut self, kind: ScanKind) -> Result<Scanned, crate::scan::ScanError> {
         let began = boot::uptime();
-        let report = if is_survey { self.scanner.scan_fresh()? } else { self.scanner.scan_and_recheck()? };
-        let outsiders = if is_survey { outsiders::find(&mut self.probe, &report, began) } else { Vec::new() };
-        Ok(Scanned { report, outsiders, began, is_survey })
+        let report =
+            if kind == ScanKind::Full { self.scanner.scan_and_recheck()? } else { self.scanner.scan_fresh()? };
+        let outsiders =
+            if kind == ScanKind::Survey { outsiders::find(&mut self.probe, &report, began) } else { Vec::new() };
+        Ok(Scanned { report, outsiders, began, kind })
     }
 }
 

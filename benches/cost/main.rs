@@ -32,7 +32,10 @@ fn measure(sandbox: &Sandbox, name: &str) {
     match name {
         "kill" => kill_many(sandbox),
         "watch" => nodes::named("churn").with(sandbox, |_| watcher::compare(sandbox)),
-        "forks" => watcher::forks(sandbox),
+        "forks" => {
+            watcher::forks(sandbox);
+            watcher::delay(sandbox);
+        }
         "history" => nodes::named("usual").with(sandbox, |_| watcher::full_history(sandbox)),
         "watch-soak" => nodes::named("churn").with(sandbox, |_| watcher::soak(sandbox)),
         "soak" => nodes::named("churn").with(sandbox, |_| ui::soak(sandbox)),

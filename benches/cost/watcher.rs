@@ -70,6 +70,20 @@ pub fn forks(sandbox: &Sandbox) {
     );
 }
 
+/// From a daemon's start, with its parent gone, to its being in the store.
+pub fn delay(sandbox: &Sandbox) {
+    let (worker, _watcher) = (lab::Worker::new(sandbox), sandbox.watcher());
+    let delay_ms = |sequence| {
+        let container = worker.launch(lab::Job::new(1, sequence).helper("daemon", "setsid -f {}", ""));
+        let began = Instant::now();
+        lab::watcher::Lineage::knowing(container.helpers["daemon"]);
+        began.elapsed().as_secs_f64() * 1e3
+    };
+    let delays: Vec<f64> = (1..=30).map(delay_ms).collect();
+    let slowest = delays.iter().copied().fold(0.0, f64::max);
+    println!("A new daemon is in the store after {:.0} ms, at the slowest {slowest:.0} ms", median(delays));
+}
+
 /// A fork whose child exits at once, from a process this small, is the least that a fork can cost.
 fn fork_rate() -> f64 {
     const FORKS: usize = 5_000;

@@ -52,22 +52,22 @@ pub fn soak(sandbox: &Sandbox) {
 
 /// Forks on every CPU at once, by turns without and with the watcher.
 pub fn forks(sandbox: &Sandbox) {
-    let (mut rates, mut slowdowns) = (Vec::new(), Vec::new());
-    for _ in 0..21 {
-        let alone = fork_rate();
+    let slowdown = |_| {
+        let alone = fork_rate(1_000);
         let watcher = sandbox.watcher();
-        let watched = fork_rate();
-        sleep(Duration::from_millis(300));
-        assert!(!watcher.log().contains("lost"), "{}", watcher.log());
+        let watched = fork_rate(1_000);
         watcher.stop();
-        rates.push(watched);
-        slowdowns.push(100.0 * (alone / watched - 1.0));
-    }
-    println!(
-        "\n## forks\n\n{:.0} forks a second, with no record lost, slowed by {:.1}%",
-        median(rates),
-        median(slowdowns)
-    );
+        100.0 * (alone / watched - 1.0)
+    };
+    println!("\n## forks\n\nSlowed by {:.1}%", median((0..31).map(slowdown).collect()));
+
+    // Enough to fill each CPU's buffer more than once.
+    let watcher = sandbox.watcher();
+    let rate = fork_rate(25_000);
+    sleep(Duration::from_secs(1));
+    assert!(!watcher.log().contains("lost"), "{}", watcher.log());
+    watcher.stop();
+    println!("No record lost at {rate:.0} forks a second");
 }
 
 /// From a daemon's start, with its parent gone, to its being in the store.
@@ -85,8 +85,7 @@ pub fn delay(sandbox: &Sandbox) {
 }
 
 /// A fork whose child exits at once, from a process this small, is the least that a fork can cost.
-fn fork_rate() -> f64 {
-    const FORKS: usize = 5_000;
+fn fork_rate(forks: usize) -> f64 {
     let (cpus, began) = (std::thread::available_parallelism().unwrap().get(), Instant::now());
     let start = |work: &dyn Fn()| {
         // SAFETY: the child makes only system calls.
@@ -102,9 +101,9 @@ fn fork_rate() -> f64 {
     };
     // SAFETY: a plain system call.
     let wait = |pid: Pid| assert_eq!(unsafe { libc::waitpid(pid, &mut 0, 0) }, pid);
-    let forkers: Vec<Pid> = (0..cpus).map(|_| start(&|| (0..FORKS).for_each(|_| wait(start(&|| {}))))).collect();
+    let forkers: Vec<Pid> = (0..cpus).map(|_| start(&|| (0..forks).for_each(|_| wait(start(&|| {}))))).collect();
     forkers.into_iter().for_each(wait);
-    (cpus * FORKS) as f64 / began.elapsed().as_secs_f64()
+    (cpus * forks) as f64 / began.elapsed().as_secs_f64()
 }
 
 /// The store is filled with copies of the node's own leaks, and of their kills.

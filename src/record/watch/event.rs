@@ -47,6 +47,20 @@ pub enum Event {
     Lost,
 }
 
+impl Event {
+    /// Whether it concerns only a process outside our PID namespace.
+    pub fn is_out_of_sight(&self) -> bool {
+        match *self {
+            Event::Fork { child: pid, .. }
+            | Event::NewThread(pid)
+            | Event::Exec { pid, .. }
+            | Event::Exit { pid, .. }
+            | Event::Delivery { pid, .. } => pid.0 <= 0,
+            Event::Signal { .. } | Event::OomVictim(_) | Event::Lost => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Process(Pid),

@@ -104,17 +104,15 @@ impl Probe {
     /// What the arguments say of the process that had this pid at `moment`.
     pub fn arguments(&mut self, pid: Pid, moment: Duration) -> Arguments {
         let proc = self.proc.clone();
-        let read = move |_: &ArgumentsJob, buffer: &mut Vec<u8>| {
-            let kind = |arguments: &[&str]| (!arguments.is_empty()).then(|| Command::parse("", arguments).kind);
-            let Kind::Wrapper { runtime, place } = proc.with_arguments(pid.into(), buffer, kind).ok()?? else {
-                return Some(Arguments::Other);
-            };
-            let uid = proc.metadata(&pid.to_string()).ok().map(|folder| Uid(folder.st_uid));
-            let start = proc.process(pid, buffer).ok()?.0.start;
-            had_started(start, moment).then_some(Arguments::Wrapper(Wrapper { place, runtime, uid, start }))
-        };
+        let read = move |_: &ArgumentsJob, buffer: &mut Vec<u8>| read_arguments(&proc, pid, moment, buffer);
         self.timed.restart(ONE_READ);
         self.timed.run(vec![ArgumentsJob(pid)], read).pop().flatten().flatten().unwrap_or(Arguments::NotYet)
+    }
+
+    /// The same for a shell or executor that a NodeManager has just started. That has one thread, so nothing can hold
+    /// its memory lock against us, and handing the read to another thread would cost more than the read.
+    pub fn fresh_arguments(&mut self, pid: Pid, moment: Duration) -> Arguments {
+        read_arguments(&self.proc, pid, moment, &mut self.buffer).unwrap_or(Arguments::NotYet)
     }
 
     /// Whether it shares its PID and mount namespaces with pid 1, as no payload of Docker or runC does.
@@ -127,4 +125,14 @@ impl Probe {
 /// A process that has a pid now, and had started by an earlier moment, is the one that had the pid then.
 pub fn had_started(start: StartMs, moment: Duration) -> bool {
     start <= boot::as_ms(moment)
+}
+
+fn read_arguments(proc: &ProcDir, pid: Pid, moment: Duration, buffer: &mut Vec<u8>) -> Option<Arguments> {
+    let kind = |arguments: &[&str]| (!arguments.is_empty()).then(|| Command::parse("", arguments).kind);
+    let Kind::Wrapper { runtime, place } = proc.with_arguments(pid.into(), buffer, kind).ok()?? else {
+        return Some(Arguments::Other);
+    };
+    let uid = proc.metadata(&pid.to_string()).ok().map(|folder| Uid(folder.st_uid));
+    let start = proc.process(pid, buffer).ok()?.0.start;
+    had_started(start, moment).then_some(Arguments::Wrapper(Wrapper { place, runtime, uid, start }))
 }

@@ -84,7 +84,7 @@ impl Ring {
             }
             if let Some((nanoseconds, event)) = translate(record, self.tracepoint.as_ref()) {
                 self.last_record = Duration::from_nanos(nanoseconds) + suspended;
-                events.push(Timed { at: self.last_record, event });
+                events.extend((!event.is_out_of_sight()).then_some(Timed { at: self.last_record, event }));
             }
         }
         // The kernel tells of a loss only with this CPU's next record, and other CPUs' records must not be used first.

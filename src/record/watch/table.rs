@@ -10,6 +10,7 @@ use super::family::{Family, FamilyId};
 use super::probe::{Arguments, Probe, Stat, had_started};
 use super::tracked::{Descent, Threads, Tracked, USER_CHANGERS};
 use crate::facts::SignalTarget;
+use crate::facts::command::{is_executor_name, is_shell};
 use crate::facts::recorded::LaunchProcess;
 use crate::ids::{Identity, Pid};
 use crate::record::boot;
@@ -104,7 +105,9 @@ impl Table {
         let Some(tracked) = self.processes.get_mut(&pid) else { return };
         tracked.name = name.into();
         tracked.changes_user |= USER_CHANGERS.contains(&name);
-        self.read_founder(pid);
+        if is_shell(name) || is_executor_name(name) {
+            self.read_founder(pid);
+        }
     }
 
     pub fn exit(&mut self, pid: Pid, is_first_thread: bool, at: Duration) {
@@ -186,7 +189,8 @@ impl Table {
         const PATIENCE: Duration = Duration::from_secs(1);
         let Some(tracked) = self.processes.get_mut(&pid).filter(|tracked| tracked.is_founder) else { return };
         let Some(family) = tracked.descent.family().and_then(|id| self.families.get_mut(&id)) else { return };
-        match self.probe.arguments(pid, tracked.known_at) {
+        let read = if family.is_yarns { Probe::fresh_arguments } else { Probe::arguments };
+        match read(&mut self.probe, pid, tracked.known_at) {
             Arguments::Wrapper(wrapper) => {
                 tracked.start = Some(wrapper.start);
                 (tracked.role, tracked.is_founder) = (Some(SignalTarget::Wrapper), false);

@@ -160,7 +160,6 @@ impl Watcher {
     fn follow(&mut self) {
         for Timed { at, event } in self.kernel.as_mut().map(Kernel::take).unwrap_or_default() {
             match event {
-                Event::Fork { child, .. } if child.0 <= 0 => {}
                 Event::Fork { parent, child } => self.table.fork(parent, child, at),
                 Event::NewThread(pid) => self.table.new_thread(pid),
                 Event::Exec { pid, name } => self.table.exec(pid, &name),

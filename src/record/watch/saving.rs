@@ -40,7 +40,7 @@ impl Table {
             raise(if has_no_chain { since(*orphaned.get_or_insert(now)) } else { Urgency::Later });
         }
         self.unsaved = unsaved;
-        for family in self.families.values().filter(|family| family.yarns_launch().is_some()) {
+        for family in self.unsettled_launches() {
             raise(family.unsaved_break.map_or(Urgency::None, since));
         }
         urgency

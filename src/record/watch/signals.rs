@@ -74,9 +74,9 @@ impl Signals {
     }
 
     fn record(&mut self, table: &mut Table, pid: Pid, Sent { at, name, sender }: Sent) {
-        let Some((role, family)) = table.processes.get(&pid).map(|it| (it.role, it.descent.family())) else { return };
+        let Some((role, id)) = table.processes.get(&pid).map(|it| (it.role, it.descent.family())) else { return };
         let target = role.and_then(|role| Some((role, table.identity(pid)?)));
-        let mut family = family.and_then(|id| table.families.get_mut(&id));
+        let mut family = id.and_then(|id| table.families.get_mut(&id));
         if let Some(leak) = family.as_mut().filter(|family| family.is_leak) {
             leak.last_signal = Some((at, sender.clone()));
         }
@@ -97,6 +97,7 @@ impl Signals {
                 killed_by,
             });
             family.note_break(at);
+            table.unsettled.extend(id);
         }
     }
 

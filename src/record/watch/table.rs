@@ -1,6 +1,6 @@
 //! Every living process and where it comes from, kept up to date by forks, execs and exits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ pub struct Table {
     pub probe: Probe,
     pub processes: FxHashMap<Pid, Tracked>,
     pub families: BTreeMap<FamilyId, Family>,
+    /// The families that may want a scan or a save, so that a round need not go through all the others.
+    pub unsettled: BTreeSet<FamilyId>,
     /// Processes that the store is still to get, each with the moment when it was noticed to have lost its parent.
     pub unsaved: FxHashMap<Pid, Option<Duration>>,
     /// The store has something that is out of date.
@@ -37,6 +39,7 @@ impl Table {
             probe,
             processes: FxHashMap::default(),
             families: BTreeMap::new(),
+            unsettled: BTreeSet::new(),
             unsaved: FxHashMap::default(),
             has_changed: false,
             wants_scan: false,
@@ -142,6 +145,13 @@ impl Table {
         self.families.get(&self.processes.get(&pid)?.descent.family()?)
     }
 
+    /// Those of YARN's launches that want a scan or a save.
+    pub fn unsettled_launches(&mut self) -> impl Iterator<Item = &Family> {
+        let wants_something = |family: &Family| family.look.is_some() || family.unsaved_break.is_some();
+        self.unsettled.retain(|id| self.families.get(id).is_some_and(wants_something));
+        self.unsettled.iter().map(|id| &self.families[id]).filter(|family| family.yarns_launch().is_some())
+    }
+
     /// Also marks it for the store.
     pub fn set_descent(&mut self, pid: Pid, descent: Descent) {
         let Some(tracked) = self.processes.get_mut(&pid) else { return };
@@ -196,6 +206,7 @@ impl Table {
                 (tracked.role, tracked.is_founder) = (Some(SignalTarget::Wrapper), false);
                 family.name(pid, wrapper, tracked.known_at);
                 self.wants_scan |= !family.is_yarns;
+                self.unsettled.extend(tracked.descent.family());
             }
             Arguments::NotYet if boot::uptime() < tracked.known_at + PATIENCE => self.unread_founders.push(pid),
             Arguments::NotYet | Arguments::Other => {}
@@ -214,6 +225,7 @@ impl Table {
         {
             process.exited = Some(boot::as_ms(at));
             family.note_break(at);
+            self.unsettled.extend(tracked.descent.family());
         }
         let ended_leak = self.leave(tracked.descent).filter(|family| family.is_leak);
         self.ended.extend(ended_leak.zip(exited));

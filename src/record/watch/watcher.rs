@@ -132,7 +132,7 @@ impl Watcher {
         let has_scanned = self.take_answer()?;
 
         let now = boot::uptime();
-        let looks = self.table.families.values().filter(|family| family.is_yarns).filter_map(|family| family.look);
+        let looks = self.table.unsettled_launches().filter_map(|family| family.look);
         let is_look_due = looks.map(|look| look.due).chain(self.second_look).any(|due| due <= now);
         if !self.is_scanning && self.schedule.begin(now, is_look_due || self.wants_survey || self.table.wants_scan) {
             self.begin_scan()?;

@@ -1,12 +1,13 @@
 //! What yreap costs beside ps, pgrep, top and htop, on staged nodes. See docs/performance.md.
 //!
-//! Arguments choose nodes by name, or one of `OTHERS`, or `soak`. With none, everything but the soak runs.
+//! Arguments choose nodes by name, or one of `OTHERS`, `soak` or `watch-soak`. With none, everything but the soaks runs.
 
 mod commands;
 mod fleet;
 mod nodes;
 mod secured;
 mod ui;
+mod watcher;
 
 use std::path::Path;
 use std::time::Instant;
@@ -14,7 +15,7 @@ use std::time::Instant;
 use lab::worker::outlast_kill_window;
 use lab::{Job, Sandbox, Worker};
 
-const OTHERS: [&str; 4] = ["kill", "secured", "full-log", "fleet"];
+const OTHERS: [&str; 7] = ["kill", "secured", "full-log", "fleet", "watch", "forks", "history"];
 
 fn main() {
     let chosen: Vec<String> =
@@ -36,6 +37,13 @@ fn measure(sandbox: &Sandbox, name: &str) {
         "secured" => secured::reports(sandbox),
         "full-log" => secured::full_log(sandbox),
         "fleet" => fleet::filter(),
+        "watch" => nodes::named("churn").with(sandbox, |_| watcher::compare(sandbox)),
+        "forks" => {
+            watcher::forks(sandbox);
+            watcher::delay(sandbox);
+        }
+        "history" => nodes::named("usual").with(sandbox, |_| watcher::full_history(sandbox)),
+        "watch-soak" => nodes::named("churn").with(sandbox, |_| watcher::soak(sandbox)),
         "soak" => nodes::named("churn").with(sandbox, |_| ui::soak(sandbox)),
         _ => nodes::named(name).with(sandbox, |orphan| {
             commands::compare(orphan);

@@ -12,6 +12,7 @@ terms! {
         Environment,
         Cgroup,
         Folders,
+        Lineage,
         Weak,
     }
 
@@ -20,6 +21,7 @@ terms! {
         Visitor,
         Terminal,
         Unreadable,
+        RecordedOutside,
         HadoopDaemon,
         FalseWrapper,
         OtherAccount,
@@ -44,6 +46,7 @@ impl Sign {
             Sign::Environment => "its environment names the container",
             Sign::Cgroup => "it is in the cgroup that YARN made for the container",
             Sign::Folders => "it works in the container's folders and writes to its log",
+            Sign::Lineage => "the watcher saw it descend from the container",
             Sign::Weak => "it names the container, but nothing proves that YARN started it",
         }
     }
@@ -56,6 +59,7 @@ impl Doubt {
             Doubt::Visitor => "it is someone at a terminal, looking around in the container's folders",
             Doubt::Terminal => "it has a terminal, reads from one or serves one",
             Doubt::Unreadable => "something that would tell could not be read",
+            Doubt::RecordedOutside => "the watcher saw it descend from a process that is no container's",
             Doubt::HadoopDaemon => "it is one of Hadoop's own daemons",
             Doubt::FalseWrapper => "it has a wrapper's arguments, but no NodeManager started it",
             Doubt::OtherAccount => "it runs as an account that the container could not have had",

@@ -5,6 +5,7 @@
 
 mod footprint;
 mod health;
+pub mod history;
 mod holds;
 mod live;
 mod membership;

@@ -10,8 +10,9 @@ use crate::collect::timed_reader::TimedReader;
 use crate::exit::Exit;
 use crate::facts::ProcessDetails;
 use crate::ids::{Subject, Target, TaskAttempt};
+use crate::record::Source;
 use crate::render::explain::{self, Answer};
-use crate::render::saved;
+use crate::render::{history, saved};
 use crate::scan::impact::{Depth, Impact};
 use crate::scan::{LivenessChecks, Scanner};
 use crate::text::human;
@@ -58,7 +59,10 @@ fn on_this_host(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
         let exists = question.target.pid().is_some_and(|pid| proc.process(pid, &mut Vec::new()).is_ok());
         match Answer::find(&report, question.target) {
             Some(answer) => question.answered(vec![answer]),
-            None => Explanation { found: exists, ..question.unanswered(|it| not_here(it, exists, &report)) },
+            None => match in_history(cli, question.target).filter(|_| !exists) {
+                Some(past) => Explanation { found: true, ..question.unanswered(|_| past) },
+                None => Explanation { found: exists, ..question.unanswered(|it| not_here(it, exists, &report)) },
+            },
         }
     };
     let explanations: Vec<Explanation> = questions.into_iter().map(explain).collect();
@@ -74,6 +78,12 @@ fn on_this_host(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
         sections.extend((!report.coverage.complete).then(|| explain::caveats(&report)));
         sections
     })
+}
+
+/// A store that cannot be read must not stop the rest of the answer.
+fn in_history(cli: &Cli, target: Target) -> Option<String> {
+    let past = history::explain_gone(Source::new(&cli.state_dir()).history().ok()?, target)?;
+    Some(past.trim_end().to_owned())
 }
 
 fn not_here(target: Target, exists: bool, report: &Report) -> String {

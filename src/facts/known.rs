@@ -109,6 +109,15 @@ impl<'a> Known<'a> {
         self.facts.time_of(self.process(index).start)
     }
 
+    /// Where the watcher saw it come from, if it saw that.
+    pub fn ancestry(&self, index: ProcessIndex) -> Option<recorded::Ancestry> {
+        self.facts.recorded.lineage.ancestry(self.process(index).identity())
+    }
+
+    pub fn recorded_launch(&self, index: ProcessIndex) -> Option<&'a recorded::RecordedLaunch> {
+        self.facts.recorded.lineage.launch_of(self.process(index).identity())
+    }
+
     pub fn uid(&self, index: ProcessIndex) -> Fact<Uid> {
         self.part(index, Parts::UID, |it| &it.uid).copied()
     }

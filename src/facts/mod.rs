@@ -16,9 +16,11 @@ pub mod place;
 mod process;
 mod process_detail;
 mod read;
+pub mod recorded;
 mod traces;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -37,6 +39,7 @@ pub use place::Place;
 pub use process::{Details, Parts, Process, UnreadProcess};
 pub use process_detail::{ProcessDetail, ProcessDetails};
 pub use read::{Fact, Failure, Read, Unreadable};
+pub use recorded::Recorded;
 pub use traces::{Cgroup, Cwd, CwdState, Environment, Image, JobEnv, Nested, Origin, PathKind, Places, Shutdown};
 
 use crate::ids::{Identity, LaunchKey, Pid, StartMs, Uid};
@@ -68,6 +71,8 @@ pub struct Facts {
     /// The members that a kill's earlier scans proved, which may since have lost the parent that tied them.
     #[serde(skip)]
     pub proven: BTreeMap<Identity, LaunchKey>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub recorded: Arc<Recorded>,
 }
 
 impl Facts {

@@ -16,6 +16,7 @@ mod node_manager_log;
 mod node_managers;
 mod prefetch;
 mod process_tree;
+mod record;
 mod report;
 mod sharing;
 mod signal_scope;

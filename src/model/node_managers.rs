@@ -3,6 +3,7 @@
 use super::landmarks::{Landmarks, WouldBeWrapper};
 use super::mentions::{Mentions, is_examined};
 use super::process_tree::ProcessTree;
+use crate::facts::recorded::Ancestry;
 use crate::facts::{
     Config, DiskIndex, Fact, Kind, Known, ManagerIndex, Origin, PathKind, ProcessIndex, Unreadable, View,
 };
@@ -109,7 +110,8 @@ fn was_started_by_job(known: &Known, tree: &ProcessTree, index: ProcessIndex, is
     let mentions = Mentions::of(known, index);
     let has_log = |id| mentions.has_path(id, PathKind::LaunchLog);
     let is_job = match mentions.env {
-        _ if mentions.cgroup.is_some() => true,
+        _ if mentions.cgroup.is_some() || matches!(known.ancestry(index), Some(Ancestry::Launch(_))) => true,
+        _ if known.ancestry(index) == Some(Ancestry::NoContainer) => return Ok(false),
         Some(env) => !is_at_work || mentions.is_in_folders_of(env.id),
         None => mentions.cwd.is_some_and(|cwd| has_log(cwd.place.id)),
     };

@@ -9,7 +9,7 @@ use super::localizers::Localizer;
 use super::node_managers::Manager;
 use super::signal_scope::SignalScopes;
 use super::suspect_timer::Round;
-use super::{framework, gaps, verdict, wording};
+use super::{framework, gaps, record, verdict, wording};
 use crate::assessment::{
     self, Container, Coverage, LiveLaunch, LiveProcess, NodeManagerState, Report, Role, SCHEMA_VERSION, Sign, Status,
     Summary, Usage,
@@ -65,6 +65,8 @@ fn container(host: Host, judgement: &Judgement, scopes: &SignalScopes) -> Contai
     let (known, Judgement { launch, verdict, since, .. }) = (host.known, judgement);
     let payload = launch.core().find_map(|index| framework::of(command(host, launch, index)?));
     let evidence = wording::evidence(host, judgement);
+    let application = known.facts.recorded.applications.get(&launch.id.application());
+    let granted = judgement.evidence.granted_mb.map(|granted| granted.saturating_mul(1 << 20));
     let (is_weak, log) = (judgement.evidence.only_weak, judgement.evidence.log.entries());
     Container {
         id: launch.id,
@@ -88,11 +90,11 @@ fn container(host: Host, judgement: &Judgement, scopes: &SignalScopes) -> Contai
         log_dir: launch.env.and_then(|env| env.log_dir.as_deref()).map(Text::from),
         confirmed: verdict::is_confirmed(&judgement.evidence),
         log_lines: log[log.len().saturating_sub(QUOTED_LINES)..].iter().map(|entry| entry.line.clone()).collect(),
-        killed_by: None,
-        application_name: None,
-        queue: None,
+        killed_by: record::killed_by(known, launch, *verdict).cloned(),
+        application_name: application.and_then(|it| it.name.clone()),
+        queue: application.and_then(|it| it.queue.clone()),
         application_state: None,
-        limit_bytes: judgement.evidence.granted_mb.map(|granted| granted.saturating_mul(1 << 20)),
+        limit_bytes: granted.or_else(|| application?.limit_bytes.get(&launch.id).copied()),
         swap_bytes: None,
         rss_is_upper_bound: false,
         holds: None,

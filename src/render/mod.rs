@@ -5,6 +5,7 @@ pub mod cells;
 pub mod describe;
 pub mod explain;
 pub mod findings;
+pub mod history;
 pub mod nagios;
 pub mod output;
 pub mod prometheus;

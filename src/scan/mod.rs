@@ -6,7 +6,7 @@ mod logs;
 mod questions;
 mod scanner;
 
-pub use scanner::{Options, ScanError, Scanner};
+pub use scanner::{Options, RecordSource, ScanError, Scanner};
 
 use crate::assessment::Report;
 pub use crate::facts::LivenessChecks;

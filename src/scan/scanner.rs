@@ -13,7 +13,7 @@ use super::host_reader::HostReader;
 use super::impact::Impact;
 use crate::assessment::{self, Gap, GapCode, Report, Role, Status};
 use crate::collect::proc_dir::ProcDir;
-use crate::facts::{Facts, LivenessChecks};
+use crate::facts::{Facts, LivenessChecks, Recorded};
 use crate::ids::{Identity, LaunchKey, Pid};
 use crate::model::SuspectTimer;
 use crate::text::human;
@@ -27,6 +27,16 @@ pub struct Options {
     pub checks: LivenessChecks,
     /// Contact nothing but this host's NodeManagers.
     pub local_only: bool,
+    pub record: Option<Arc<dyn RecordSource>>,
+}
+
+/// Where a scan gets what the watcher and earlier kills wrote down.
+pub trait RecordSource: std::fmt::Debug + Send + Sync {
+    /// It neither fails nor waits for long: what cannot be read is left out.
+    fn load(&self) -> Arc<Recorded>;
+
+    /// The store's folder, where a kill adds to the record.
+    fn folder(&self) -> &Path;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +70,10 @@ impl Scanner {
 
     pub fn proc(&self) -> Arc<ProcDir> {
         self.reader.table.proc()
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// What the last scan read.
@@ -120,7 +134,9 @@ impl Scanner {
     fn run_pass(&mut self) -> Result<Report, ScanError> {
         let previous = std::mem::take(&mut self.facts).processes;
         let listed = self.reader.list_processes(previous, &self.watched)?;
-        self.facts = Facts { checks: self.options.checks.clone(), proven: self.proven.clone(), ..listed };
+        // After the process table, so that the record has had the longest time to learn of those processes.
+        let recorded = self.options.record.as_ref().map(|record| record.load()).unwrap_or_default();
+        self.facts = Facts { recorded, checks: self.options.checks.clone(), proven: self.proven.clone(), ..listed };
         let mut report = super::assess(&mut self.facts, &mut self.reader, &mut self.timer);
         if self.reader.timed.time_left().is_zero() {
             add_timeout(&mut report, &format!("the scan did not finish in {}", human::seconds(self.options.timeout)));

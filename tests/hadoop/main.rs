@@ -8,6 +8,7 @@ mod look_alikes;
 mod own_word;
 mod record;
 mod secured;
+mod watcher;
 
 fn main() {
     // Tests that use the library log in as the command does, through a copy of the running program.
@@ -17,6 +18,6 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[incident::CASES, leaks::CASES, look_alikes::CASES, own_word::CASES, secured::CASES],
+        &[incident::CASES, leaks::CASES, look_alikes::CASES, own_word::CASES, secured::CASES, watcher::CASES],
     );
 }

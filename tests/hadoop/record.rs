@@ -22,6 +22,7 @@ pub fn check(cluster: &Cluster, name: &str, expected: &[(Pid, &str)]) -> Report 
             timeout: Duration::from_secs(10),
             checks: LivenessChecks::None,
             local_only: false,
+            record: None,
         })
         .unwrap();
         scanner.scan_and_recheck().unwrap();

@@ -8,6 +8,7 @@ mod packages;
 #[path = "../hadoop/record.rs"]
 mod record;
 mod relaunch;
+mod systemd;
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,15 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[chaos::CASES, monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES],
+        &[
+            chaos::CASES,
+            monitoring::CASES,
+            frameworks::CASES,
+            relaunch::CASES,
+            packages::CASES,
+            ansible::CASES,
+            systemd::CASES,
+        ],
     );
 }
 

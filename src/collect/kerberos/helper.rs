@@ -1,6 +1,7 @@
 //! The child process that gives up root's rights for good, and then asks the KDC.
 
 use std::io;
+use std::time::Duration;
 
 use rustix::process::{Signal, geteuid, getppid, set_parent_process_death_signal, setsid};
 use rustix::thread::{Gid, Uid, set_no_new_privs, set_thread_groups, set_thread_res_gid, set_thread_res_uid};
@@ -23,6 +24,7 @@ pub struct Order {
     pub groups: Vec<u32>,
     /// The working directory is the NodeManager's root folder, and it is in another mount namespace.
     pub changes_root: bool,
+    pub time_limit: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,13 @@ fn carry_out(order: &Order) -> Outcome {
     // From our own root folder: the library in an image may not suit the C library that is already loaded.
     let library = Gssapi::load().map_err(|_| format!("this host has no {}", gssapi::LIBRARY))?;
     confine(order).map_err(|error| format!("the login could not take on its account: {error}"))?;
+    // Nothing interrupts the library's wait for a KDC, and the watcher may send no signal, so this process ends itself.
+    let time_limit = order.time_limit;
+    let end_in_time = move || {
+        std::thread::sleep(time_limit);
+        std::process::exit(1)
+    };
+    std::thread::Builder::new().spawn(end_in_time).map_err(|error| format!("the login could not be timed: {error}"))?;
 
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let name_of = |Principal { pattern, keytab }: &Principal| {

@@ -37,6 +37,7 @@ pub fn token(proc: &ProcDir, task: Task, uid: Uid, login: &KerberosLogin, deadli
         uid: uid.0,
         gid: account.gid.as_raw(),
         groups: account.groups.iter().map(|group| group.as_raw()).collect(),
+        time_limit: deadline.saturating_duration_since(Instant::now()),
         changes_root: proc.namespace(task, "mnt") != proc.namespace("self", "mnt"),
     };
     let mut command = Command::new("/proc/self/exe");
@@ -49,8 +50,7 @@ pub fn token(proc: &ProcDir, task: Task, uid: Uid, login: &KerberosLogin, deadli
     let mut child = child.map_err(|error| format!("the login could not be started: {error}"))?;
 
     let output = output_by(&mut child, deadline);
-    // It may be stuck on a disk where even KILL must wait, so another thread collects it.
-    let _ = child.kill();
+    // It ends itself at the deadline, but may be stuck on a disk, so another thread collects it.
     let _ = thread::Builder::new().spawn(move || child.wait());
     let outcome: helper::Outcome = serde_json::from_slice(&output?).map_err(|_| "the login ended with no result")?;
     outcome.map_err(|why| Text::clipped(&why, 300).to_string())

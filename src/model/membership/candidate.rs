@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::builder::{Container, LaunchBuilder, Launches};
 use super::pid_files;
+use crate::facts::recorded::RecordedLaunch;
 use crate::facts::{Cgroup, Fact, Known, LaunchIndex, Origin, Parts, Process, ProcessIndex};
 use crate::ids::{ContainerId, LaunchKey, Pid, Uid};
 use crate::model::CLOCK_SLACK;
@@ -17,6 +18,8 @@ pub struct Candidate<'a> {
     pub context: NodeContext,
     /// The launch that an earlier scan of the same kill proved it a member of.
     pub proven: Option<LaunchKey>,
+    /// The launch that the watcher has it in.
+    pub recorded: Option<&'a RecordedLaunch>,
     /// The account of the member in whose session it was found.
     pub mate_of: Option<Fact<Uid>>,
 }
@@ -26,19 +29,27 @@ impl<'a> Candidate<'a> {
     pub fn of(builder: &LaunchBuilder<'a>, process: ProcessIndex, mentions: Mentions<'a>) -> Option<Candidate<'a>> {
         let known = builder.host.known;
         let proven = known.facts.proven.get(&known.process(process).identity()).copied();
-        let id = proven.map(|key| key.id).or_else(|| likeliest_id(builder, process, mentions))?;
+        let recorded = known.recorded_launch(process);
+        let id = proven
+            .map(|key| key.id)
+            .or(recorded.map(|launch| launch.id))
+            .or_else(|| likeliest_id(builder, process, mentions))?;
         known.prefetch(process, Parts::UID | Parts::ORIGIN);
-        let claim = claim(process, id, mentions);
+        let mut claim = claim(process, id, mentions);
+        if let Some(launch) = recorded {
+            claim.user = launch.user.as_deref().or(claim.user);
+            claim.work_disk = launch.local_dir.as_deref().or(claim.work_disk);
+        }
         let mut context = NodeContext::of(builder.host, &claim);
         context.owner = proven.map_or(context.owner, |key| key.owner);
-        Some(Candidate { claim, mentions, context, proven, mate_of: None })
+        Some(Candidate { claim, mentions, context, proven, recorded, mate_of: None })
     }
 
     /// Another process of this one's session, as a candidate for the same container.
     pub fn session_mate(&self, known: &Known, process: ProcessIndex, mentions: Mentions<'a>) -> Candidate<'a> {
         let claim = Claim { user: self.claim.user, ..claim(process, self.claim.id, mentions) };
         let mate_of = Some(known.uid(self.claim.process));
-        Candidate { claim, mentions, context: self.context.clone(), proven: None, mate_of }
+        Candidate { claim, mentions, context: self.context.clone(), proven: None, recorded: None, mate_of }
     }
 
     pub fn case<'b>(&'b self, builder: &'b LaunchBuilder<'a>, session_of: Option<LaunchIndex>) -> Case<'a, 'b> {

@@ -31,7 +31,8 @@ pub fn launches<'a>(host: Host<'a>, landmarks: &Landmarks<'a>) -> Result<Vec<Lau
 
     let mut candidates = Vec::new();
     for index in host.tree.oldest_first().filter(|&index| builder.is_free(index)) {
-        let is_remembered = known.facts.proven.contains_key(&known.process(index).identity());
+        let is_remembered = known.facts.proven.contains_key(&known.process(index).identity())
+            || (known.recorded_launch(index).is_some() && known.process(index).is_alive());
         if is_examined(known, host.tree, index) || is_remembered {
             candidates.push((index, Mentions::of(known, index)));
         }

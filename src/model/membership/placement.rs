@@ -30,6 +30,7 @@ impl Placement {
             return current.map_or_else(|| Placement::by_session(case, key.session), Placement::Join);
         }
         match sign {
+            Sign::Lineage => Placement::by_record(case),
             Sign::PidFile => Placement::by_session(case, Some(case.process.sid)),
             Sign::Environment if case.has_jvm_pid() => Placement::by_session(case, case.jvm_pid()),
             _ => case.session_of.map_or_else(|| Placement::by_age(case), Placement::Join),
@@ -39,6 +40,20 @@ impl Placement {
     pub fn of_weak_match(case: Case) -> Placement {
         let nearest = case.named_launch().or(case.builder.current(case.id));
         nearest.map_or(Placement::Open { session: None, leader: None }, Placement::Join)
+    }
+
+    fn by_record(case: Case) -> Placement {
+        let Some(recorded) = case.candidate.recorded else { return Placement::by_age(case) };
+        let has_its_wrapper = |&launch: &LaunchIndex| {
+            let wrapper = case.builder.launches[launch].wrapper_process().map(|it| case.known.process(it).identity());
+            wrapper.is_some() && wrapper == recorded.wrapper.and_then(|it| it.identity())
+        };
+        match (case.builder.current(case.id).filter(has_its_wrapper), recorded.session) {
+            (Some(launch), _) => Placement::Join(launch),
+            (None, Some(session)) => Placement::by_session(case, Some(session.pid)),
+            (None, None) if case.has_jvm_pid() => Placement::by_session(case, case.jvm_pid()),
+            (None, None) => Placement::by_age(case),
+        }
     }
 
     fn by_session(case: Case, session: Option<Pid>) -> Placement {
@@ -90,6 +105,9 @@ impl Placement {
                 (launch, Some(session), None)
             }
         };
+        if let Some(recorded) = candidate.recorded {
+            builder.launches[launch].start = builder.launches[launch].start.min(recorded.started);
+        }
         builder.set_session(launch, session, leader);
         launch
     }

@@ -4,6 +4,7 @@
 
 use super::candidate::Case;
 use crate::assessment::Sign;
+use crate::facts::recorded::Ancestry;
 use crate::facts::{Environment, PathKind};
 
 /// How much a sign, or a set of them, shows.
@@ -20,8 +21,10 @@ pub enum Weight {
 /// The name under which a sign is reported, its weight, and its test.
 type Rule = (Sign, Weight, fn(Case) -> bool);
 
-const SIGNS: [Rule; 11] = [
+const SIGNS: [Rule; 13] = [
     (Sign::Descent, Weight::Certain, was_proven_earlier),
+    (Sign::Lineage, Weight::Certain, |case| matches!(case.known.ancestry(case.index), Some(Ancestry::Launch(_)))),
+    (Sign::Lineage, Weight::Strong, |case| case.candidate.recorded.is_some()),
     (Sign::PidFile, Weight::Supporting, |case| case.is_in_pid_files_session()),
     (Sign::Environment, Weight::Supporting, has_container_id),
     (Sign::Environment, Weight::Supporting, |case| case.has_jvm_pid()),
@@ -35,7 +38,8 @@ const SIGNS: [Rule; 11] = [
 ];
 
 /// The order in which candidates are tried. Those that name their launch's session come before those that cannot.
-pub const LEADING: [Sign; 5] = [Sign::Descent, Sign::PidFile, Sign::Environment, Sign::Cgroup, Sign::Folders];
+pub const LEADING: [Sign; 6] =
+    [Sign::Descent, Sign::Lineage, Sign::PidFile, Sign::Environment, Sign::Cgroup, Sign::Folders];
 
 /// How well `sign` proves the candidate, with whatever other signs it has. `None` if it does not.
 pub fn weigh(case: Case, sign: Sign) -> Option<Weight> {

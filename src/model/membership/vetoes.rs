@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::candidate::Case;
 use super::signs::Weight;
 use crate::assessment::Doubt;
+use crate::facts::recorded::Ancestry;
 use crate::facts::{Fact, Kind, PathKind, ProcessIndex, Unreadable};
 use crate::ids::{Pid, Uid};
 use crate::model::node_context::OwningNodeManager;
@@ -15,10 +16,11 @@ use crate::model::node_manager_log::Log;
 /// The doubt, the heaviest sign that it overrules, and its test.
 type Rule = (Doubt, Weight, fn(Case) -> Fact<bool>);
 
-const VETOES: [Rule; 13] = [
+const VETOES: [Rule; 14] = [
     (Doubt::Visitor, Weight::Strong, is_visitor),
     (Doubt::Terminal, Weight::Strong, |case| Ok(case.process.terminal)),
     (Doubt::Unreadable, Weight::Strong, is_unreadable),
+    (Doubt::RecordedOutside, Weight::Strong, |case| Ok(case.known.ancestry(case.index) == Some(Ancestry::NoContainer))),
     (Doubt::HadoopDaemon, Weight::Strong, is_hadoop_daemon),
     (Doubt::FalseWrapper, Weight::Strong, is_false_wrapper),
     (Doubt::OtherAccount, Weight::Strong, has_other_account),
@@ -73,7 +75,10 @@ fn is_false_wrapper(case: Case) -> Fact<bool> {
 
 fn has_other_account(case: Case) -> Fact<bool> {
     let (known, context, uid) = (case.known, &case.candidate.context, case.known.uid(case.index)?);
-    if context.is_node_managers_account(case.host, uid) || case.is_in_yarns_cgroup() {
+    if context.is_node_managers_account(case.host, uid)
+        || case.is_in_yarns_cgroup()
+        || case.candidate.recorded.is_some()
+    {
         return Ok(false);
     }
     // What a job runs through sudo keeps the job's folder or output. A tenant who merely stands in some daemon's

@@ -4,6 +4,7 @@ use super::builder::LaunchBuilder;
 use super::pid_files;
 use crate::assessment::Sign;
 use crate::facts::command::is_shell;
+use crate::facts::recorded::Ancestry;
 use crate::facts::{Fact, ProcessIndex, Runtime};
 use crate::ids::{Pid, Uid};
 use crate::model::CLOCK_SLACK;
@@ -76,6 +77,14 @@ fn is_real(host: Host, claim: &Claim, context: &NodeContext, runtime: Runtime) -
 /// A wrapper that has outlived its NodeManager looks much like one that a person or a job has run.
 fn has_other_starter(host: Host, claim: &Claim, context: &NodeContext) -> Fact<bool> {
     let (known, process) = (host.known, host.known.process(claim.process));
+    match known.ancestry(claim.process) {
+        Some(Ancestry::NoContainer) => return Ok(true),
+        Some(Ancestry::Launch(_)) => {
+            let wrapper = known.recorded_launch(claim.process).and_then(|launch| launch.wrapper);
+            return Ok(wrapper.is_none_or(|wrapper| wrapper.pid != process.pid));
+        }
+        Some(Ancestry::Inferred(_)) | None => {}
+    }
     let origin = known.origin(claim.process)?;
     let is_shell_job = process.terminal && process.pgid == process.pid.as_group();
     if is_shell_job || origin.stdin_is_terminal || is_shells_child(host, claim.process)? {

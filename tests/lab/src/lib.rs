@@ -13,6 +13,7 @@ pub mod process;
 pub mod sandbox;
 pub mod suite;
 pub mod terminal;
+pub mod watcher;
 pub mod worker;
 pub mod worker_log;
 pub mod yreap;

@@ -212,15 +212,11 @@ impl Entry {
         entry
     }
 
-    /// The report has waited out the kill window already, unless it lacked the date or the NodeManager's delay.
-    pub fn time_to_wait(&self) -> Duration {
-        match self.live.broken_for {
-            Some(_) if self.kill_window.is_some() => Duration::ZERO,
-            age => self
-                .kill_window
-                .unwrap_or(Config::kill_window(LONG_KILL_DELAY_MS))
-                .saturating_sub(age.unwrap_or_default()),
-        }
+    /// What is left of YARN's kill window. The report does not wait that out for an orphan that nothing dates, or whose
+    /// NodeManager's delay is unknown.
+    fn time_to_wait(&self) -> Duration {
+        let window = self.kill_window.unwrap_or(Config::kill_window(LONG_KILL_DELAY_MS));
+        window.saturating_sub(self.live.broken_for.unwrap_or_default())
     }
 
     pub fn is_gone(&self) -> bool {

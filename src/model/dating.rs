@@ -8,7 +8,6 @@ use super::CLOCK_SLACK;
 use super::host::Host;
 use super::launch::{Launch, PidFileSays};
 use super::launch_evidence::{LaunchEvidence, WorkDir, working_directories};
-use super::record;
 use super::verdict::Verdict;
 use crate::assessment::Status;
 use crate::facts::{Answer, Fact};
@@ -42,8 +41,6 @@ pub fn of(host: Host, launch: &Launch, evidence: &LaunchEvidence, verdict: Verdi
         (None, Some(kill_window)) => recent_term(host, launch, kill_window)?,
         (newest, _) => newest,
     };
-    let since = since
-        .or_else(|| record::first_seen(host.known, launch, verdict).filter(|_| verdict.status == Status::Orphaned));
     let mut extra_window = if evidence.is_cleaning_up { WRAPPERS_CLEAN_UP } else { Duration::ZERO };
     if private > cleaned_up {
         extra_window += wait_for_cgroup(host, launch)?;

@@ -6,6 +6,7 @@ use super::dating::{self, Dating};
 use super::host::Host;
 use super::launch::Launch;
 use super::launch_evidence::LaunchEvidence;
+use super::record;
 use super::sharing::{HeldLaunches, Sharing};
 use super::suspect_timer::Round;
 use super::verdict::Verdict;
@@ -47,6 +48,13 @@ pub fn of_all<'a>(
         it.since = since;
         it.evidence.kill_window = it.evidence.kill_window.map(|window| window + extra_window);
         let members = it.launch.identities(host.known);
+        // Having been seen so by an earlier run is as good as a second look, and dates what nothing else does.
+        if since.is_none() && it.verdict.status == Status::Orphaned {
+            it.since = record::first_seen(host.known, it.launch, it.verdict);
+            if it.since.is_some() {
+                continue;
+            }
+        }
         if !timer.is_settled(it.launch.key(host.known), it.verdict, it.since, it.evidence.kill_window, members) {
             it.verdict = Verdict { status: Status::Stopping, reason: None, ..it.verdict };
         }

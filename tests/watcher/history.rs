@@ -109,7 +109,7 @@ fn a_kill_from_the_ui(sandbox: &Sandbox) {
     let orphan = worker.orphan(Job::new(1, 1));
     outlast_kill_window();
     let mut terminal = sandbox.ui("");
-    terminal.press("x", "y goes on");
+    terminal.press("x", "y to kill");
     terminal.press("y", "Done");
     let ended = leak_in_history(sandbox, &orphan.id, has_ended)["ended"].clone();
     assert!(ended["how"] == "yreap" && ended["by"]["terminal"].as_str().unwrap().starts_with("pts/"), "{ended}");

@@ -16,7 +16,7 @@ use lab::Sandbox;
 use node::{Ending, Node, Settings};
 use score::{CleanUp, Score};
 
-lab::cases![the_clean_up_ends_every_traceable_leak_and_nothing_else];
+lab::cases![the_clean_up_ends_every_traceable_leak_and_nothing_else, with_the_watcher_it_misses_no_leak_of_any_kind];
 
 const JOBS_AT_ONCE: usize = 6;
 const HABITS_OF_A_JOB: usize = 3;
@@ -49,6 +49,13 @@ const ENDINGS: [Ending; 5] =
 fn the_clean_up_ends_every_traceable_leak_and_nothing_else(sandbox: &Sandbox) {
     let score = soak(sandbox);
     assert_eq!((score.wrong_kills.len(), score.missed_leaks.len()), (0, 0), "wrong kills, and missed leaks");
+}
+
+fn with_the_watcher_it_misses_no_leak_of_any_kind(sandbox: &Sandbox) {
+    let _watcher = sandbox.watcher();
+    let score = soak(sandbox);
+    let counts = [&score.wrong_kills, &score.missed_leaks, &score.missed_untraceable].map(Vec::len);
+    assert_eq!(counts, [0; 3], "wrong kills, missed leaks, and missed leaks that had dropped every tie");
 }
 
 /// Starts the cluster, so whatever must see every job start has to be running already.

@@ -105,7 +105,7 @@ impl NodeManagerState {
             NodeManagerState::Running => "up",
             NodeManagerState::NotAnswering => "alive but not answering",
             NodeManagerState::ShuttingDown => "shutting down or stuck in shutdown",
-            NodeManagerState::Stopped => "stopped by a signal and not answering",
+            NodeManagerState::Stopped => "stopped by a signal or frozen, and not answering",
             NodeManagerState::Unverified => "unverified",
         }
     }

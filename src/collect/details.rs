@@ -78,6 +78,11 @@ impl Reader {
         if parts.contains(Parts::SHUTDOWN) {
             it.shutdown = shutdown::read(proc, task.pid, old_threads, buffer).into();
         }
+        if parts.contains(Parts::FROZEN) {
+            // The kernel function that it waits in, under cgroup v2 and v1.
+            let is_freezer = |name: &[u8]| [&b"do_freezer_trap"[..], b"get_signal", b"__refrigerator"].contains(&name);
+            it.frozen = optional(proc.read(task, "wchan", buffer)).map(|name| name.is_some_and(is_freezer)).into();
+        }
         if parts.contains(Parts::PORTS) {
             it.ports = sockets::ports(proc, task).into();
         }

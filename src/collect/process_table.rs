@@ -224,7 +224,7 @@ fn carry_over(fresh: (Process, Note), old: Option<(Process, Note)>, uptime: Dura
         return (process, note);
     }
     note.changed = old_note.changed;
-    let mut outdated = old.details.failed();
+    let mut outdated = old.details.failed() | Parts::FROZEN;
     // A cwd can be deleted at any moment. A JVM starts threads as it opens a port, and as it begins to shut down.
     if matches!(&old.details.places, Read::Value(Some(places)) if places.cwd.as_ref().is_some_and(|cwd| !cwd.deleted)) {
         outdated |= Parts::PLACES | Parts::CWD_STATE;

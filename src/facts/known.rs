@@ -165,6 +165,11 @@ impl<'a> Known<'a> {
         self.part(index, Parts::SHUTDOWN, |it| &it.shutdown).copied()
     }
 
+    /// By a signal, a debugger or a cgroup's freezer.
+    pub fn is_frozen(&self, index: ProcessIndex) -> bool {
+        self.process(index).is_stopped() || self.part(index, Parts::FROZEN, |it| &it.frozen) == Ok(&true)
+    }
+
     pub fn ports(&self, index: ProcessIndex) -> Fact<&'a [u16]> {
         self.part(index, Parts::PORTS, |it| &it.ports).map(Vec::as_slice)
     }

@@ -87,6 +87,8 @@ parts! {
     ports: Vec<u16> = PORTS << 7,
     /// `None` if no container's folders are mounted for it.
     image: Option<Box<Image>> = IMAGE << 8,
+    /// A cgroup's freezer holds it, which its state does not show.
+    frozen: bool = FROZEN << 9,
 }
 
 impl Details {

@@ -37,6 +37,6 @@ pub fn around(landmarks: &Landmarks, known: &Known, tree: &ProcessTree) {
         }
     }
     for &(index, _) in landmarks.jvms.iter().filter(|(_, kind)| *kind == Some(&Kind::NodeManager)) {
-        known.prefetch(index, Parts::ORIGIN | Parts::SHUTDOWN);
+        known.prefetch(index, Parts::ORIGIN | Parts::SHUTDOWN | Parts::FROZEN);
     }
 }

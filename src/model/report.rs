@@ -161,10 +161,11 @@ fn process(host: Host, launch: &Launch, member: &Member, scope: assessment::Sign
 
 fn node_manager(known: &Known, manager: &Manager) -> assessment::NodeManager {
     let process = known.process(manager.process);
-    // A JVM's first thread only ever waits for the others, so state D means that its cgroup is frozen.
+    let is_frozen = known.is_frozen(manager.process);
+    // A JVM's first thread only ever waits for the others, so state D is a sign of trouble.
     let must_ask = known.facts.checks.include(process.pid) || process.state == 'D';
-    let state = match known.rest(manager.process, must_ask && !process.is_stopped()) {
-        _ if process.is_stopped() => NodeManagerState::Stopped,
+    let state = match known.rest(manager.process, must_ask && !is_frozen) {
+        _ if is_frozen => NodeManagerState::Stopped,
         _ if known.shutdown(manager.process).is_ok_and(|it| it.has_begun) => NodeManagerState::ShuttingDown,
         Rest::Silent(_) => NodeManagerState::NotAnswering,
         _ => NodeManagerState::Running,

@@ -10,7 +10,7 @@ use crate::facts::{Answer, LogEvent, Rest};
 use crate::text::{Text, human};
 
 pub fn verdict(host: Host, Judgement { launch, evidence: it, verdict, sharing, .. }: &Judgement) -> Text {
-    let manager = launch.context.node_manager(host).map(|manager| host.known.process(manager.process));
+    let manager = launch.context.node_manager(host);
     let is_lost = verdict.control == Control::Lost;
     let sentence = match (verdict.status, verdict.reason) {
         (Status::Orphaned, _) if !sharing.in_use_by.is_empty() => {
@@ -48,7 +48,7 @@ pub fn verdict(host: Host, Judgement { launch, evidence: it, verdict, sharing, .
         (Status::Unknown, _) => "Too little could be read to say whether YARN still controls it.",
         (Status::Stopping, _) if it.is_cleaning_up => "Its payload has ended, and its wrapper is cleaning up.",
         (Status::Stopping, _) => "It is coming apart, as in any normal kill. It is too early to call it a leak.",
-        (Status::Running, _) if manager.is_some_and(|manager| manager.is_stopped()) => {
+        (Status::Running, _) if manager.is_some_and(|manager| host.known.is_frozen(manager.process)) => {
             "It runs, but its NodeManager is frozen and cannot stop or watch it."
         }
         (Status::Running, _) if it.starting => "The NodeManager is still starting it.",

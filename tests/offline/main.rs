@@ -5,6 +5,7 @@ mod hosts;
 #[path = "../invariants/mod.rs"]
 mod invariants;
 mod layers;
+mod manual;
 mod parsers;
 mod properties;
 mod saved;

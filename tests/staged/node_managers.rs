@@ -66,6 +66,15 @@ fn one_that_is_frozen(sandbox: &Sandbox) {
     sandbox.yreap("--report --format nagios").exits(1).says("stopped by a signal");
     sandbox.yreap("--report --format prometheus").says("\nyreap_nodemanager_up 0\n");
     sandbox.yreap(&format!("explain {}", container.id)).says("its NodeManager is frozen");
+
+    sandbox.signal(worker.pid, Signal::CONT);
+    let cgroups = sandbox.cgroups(lab::faults::CgroupVersion::V2);
+    let cgroup = cgroups.make("service", Account::ROOT);
+    fs::write(cgroup.join("cgroup.procs"), worker.pid.to_string()).unwrap();
+    sandbox.yreap("--report --format nagios").exits(0);
+    fs::write(cgroup.join("cgroup.freeze"), "1").unwrap();
+    lab::wait_until("it to freeze", || fs::read_to_string(cgroup.join("cgroup.events")).unwrap().contains("frozen 1"));
+    sandbox.yreap("--report --format nagios").exits(1).says("frozen");
 }
 
 fn a_daemon_with_its_main_class(sandbox: &Sandbox) {

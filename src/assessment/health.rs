@@ -1,6 +1,6 @@
 //! One word for the state of a whole host.
 
-use super::{Container, Report};
+use super::{Container, Report, Status};
 
 /// From worst to best. A leak that was seen outranks a scan that could not see everything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -14,9 +14,10 @@ pub enum Health {
 
 impl Health {
     pub fn of(report: &Report) -> Health {
+        let has_unknown_status = || report.containers.iter().any(|it| matches!(it.status, Status::Later(_)));
         if report.summary.lost > 0 {
             Health::Critical
-        } else if !report.coverage.complete {
+        } else if !report.coverage.complete || has_unknown_status() {
             Health::Unknown
         } else if !report.node_managers_are_up() || report.containers.iter().any(Container::is_problem) {
             Health::Warning

@@ -1,6 +1,8 @@
 //! Why a process counts as a member, or does not. These names are public: add to them, but never rename one.
 
-use super::terms::terms;
+use crate::text::names::terms;
+
+const LATER: &str = "a later yreap wrote this report, and can say what that means";
 
 terms! {
     /// The sign that proved a member. A `weak` match is shown, but `kill --orphans` never takes it.
@@ -39,6 +41,7 @@ impl Sign {
     /// docs/verdicts.md has the same words, and a test holds it to them.
     pub fn words(self) -> &'static str {
         match self {
+            Sign::Later(_) => LATER,
             Sign::Wrapper => "it has a wrapper's arguments and account, and a NodeManager started it",
             Sign::Descent => "it descends from a member",
             Sign::PidFile => "it is in the session that the pid file names",
@@ -56,6 +59,7 @@ impl Doubt {
     /// docs/verdicts.md has the same words, and a test holds it to them.
     pub fn words(self) -> &'static str {
         match self {
+            Doubt::Later(_) => LATER,
             Doubt::Visitor => "it is someone at a terminal, looking around in the container's folders",
             Doubt::Terminal => "it has a terminal, reads from one or serves one",
             Doubt::Unreadable => "something that would tell could not be read",

@@ -264,6 +264,7 @@ impl Summary {
 
     pub fn count(&self, status: Status) -> usize {
         match status {
+            Status::Later(_) => 0,
             Status::Orphaned => self.orphaned,
             Status::Degraded => self.degraded,
             Status::Unsupervised => self.unsupervised,

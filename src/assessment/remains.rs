@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Usage;
 use crate::ids::{ContainerId, Pid};
 use crate::text::Text;
+use crate::text::names::terms;
 
 /// A container that its NodeManager counts as running, and that has no process of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,13 +33,12 @@ pub struct Leftover {
     pub remedy: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum LeftoverKind {
-    Cgroup,
-    Mount,
-    DockerContainer,
+terms! {
+    LeftoverKind {
+        Cgroup,
+        Mount,
+        DockerContainer,
+    }
 }
 
 /// An abandoned process that a container may have left, and that nothing ties to one. It raises no alarm.

@@ -1,17 +1,6 @@
 //! The report's vocabulary. Every name here is public: add to them, but never rename one.
 
-macro_rules! terms {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        #[derive(strum::Display, strum::VariantArray)]
-        #[cfg_attr(test, derive(schemars::JsonSchema))]
-        #[serde(rename_all = "snake_case")]
-        #[strum(serialize_all = "snake_case")]
-        pub enum $name { $($(#[$variant_doc])* $variant,)* }
-    )*};
-}
-pub(super) use terms;
+use crate::text::names::terms;
 
 terms! {
     /// From worst to best.
@@ -102,6 +91,7 @@ impl Status {
 impl NodeManagerState {
     pub fn words(self) -> &'static str {
         match self {
+            NodeManagerState::Later(_) => "in a state that only a later yreap knows",
             NodeManagerState::Running => "up",
             NodeManagerState::NotAnswering => "alive but not answering",
             NodeManagerState::ShuttingDown => "shutting down or stuck in shutdown",

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::Text;
+use crate::text::names::terms;
 
 /// Something the scan could not see, and how to get it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -12,18 +13,17 @@ pub struct Gap {
     pub text: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum GapCode {
-    PermissionDenied,
-    Hidepid,
-    ProcessBlocked,
-    ProcessUnreadable,
-    ConfigUnreadable,
-    LocalDirUnreadable,
-    NodemanagerUnreachable,
-    Timeout,
+terms! {
+    GapCode {
+        PermissionDenied,
+        Hidepid,
+        ProcessBlocked,
+        ProcessUnreadable,
+        ConfigUnreadable,
+        LocalDirUnreadable,
+        NodemanagerUnreachable,
+        Timeout,
+    }
 }
 
 impl Gap {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{Pid, Uid};
 use crate::text::Text;
+use crate::text::names::terms;
 
 /// The signal that broke a launch, as `yreap watch` recorded it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,21 +29,19 @@ pub struct KilledBy {
     pub terminal: Option<Text>,
 }
 
-/// `other` is a person or any other program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum SignalSource {
-    Yarn,
-    OomKiller,
-    Other,
+terms! {
+    /// `other` is a person or any other program.
+    SignalSource {
+        Yarn,
+        OomKiller,
+        Other,
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum SignalTarget {
-    Session,
-    Wrapper,
-    Nodemanager,
+terms! {
+    SignalTarget {
+        Session,
+        Wrapper,
+        Nodemanager,
+    }
 }

@@ -33,6 +33,6 @@ pub fn killed_by<'a>(known: &Known<'a>, launch: &Launch, verdict: Verdict) -> Op
         Reason::NodemanagerRestarted | Reason::NodemanagerDown => last_to(recorded.node_manager?),
         Reason::WrapperKilled => last_to_process(recorded.wrapper),
         Reason::SessionKilled | Reason::Escaped | Reason::Superseded => last_to_process(recorded.session),
-        Reason::KillMissed | Reason::PidFileMissing => None,
+        Reason::KillMissed | Reason::PidFileMissing | Reason::Later(_) => None,
     }
 }

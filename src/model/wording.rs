@@ -45,7 +45,7 @@ pub fn verdict(host: Host, Judgement { launch, evidence: it, verdict, sharing, .
         (Status::Unknown, _) if it.pid_file == PidFileSays::ThisLaunch => {
             "It outlived a NodeManager restart that may have lost it, and the NodeManager could not be asked."
         }
-        (Status::Unknown, _) => "Too little could be read to say whether YARN still controls it.",
+        (Status::Unknown | Status::Later(_), _) => "Too little could be read to say whether YARN still controls it.",
         (Status::Stopping, _) if it.is_cleaning_up => "Its payload has ended, and its wrapper is cleaning up.",
         (Status::Stopping, _) => "It is coming apart, as in any normal kill. It is too early to call it a leak.",
         (Status::Running, _) if manager.is_some_and(|manager| manager.is_stopped()) => {
@@ -101,7 +101,7 @@ pub fn remedy(
             format!("Find out who started them. `yreap kill --force {id}` would end them.")
         }
         (Status::Unknown, _) if it.pid_file == PidFileSays::ThisLaunch => ask_yarn("--force "),
-        (Status::Unknown, _) => "Close the gaps in the coverage, then look again.".to_owned(),
+        (Status::Unknown | Status::Later(_), _) => "Close the gaps in the coverage, then look again.".to_owned(),
     };
     Some(remedy.into())
 }

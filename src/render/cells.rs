@@ -116,7 +116,7 @@ fn of_process(process: &Process) -> Cells<'_> {
     let name = match process.role {
         Role::Wrapper => "wrapper".to_owned(),
         Role::Session => format!("session ({})", process.command),
-        Role::Jvm | Role::Child => process.command.to_string(),
+        Role::Jvm | Role::Child | Role::Later(_) => process.command.to_string(),
     };
     let cells = Cells { name, remark: describe::process_remark(process), ..Cells::default() };
     let cells = cells.running(process.pid, process.usage);

@@ -120,6 +120,7 @@ pub fn if_killed(container: &Container, process: &Process) -> String {
                  its shutdown hooks no deadline. {the_way}"
             )
         }
+        Role::Later(role) => format!("Only a later yreap knows what killing a process in the role {role} does."),
         Role::Jvm | Role::Child => format!("YARN would not notice if you killed it, but the job may fail. {the_way}"),
     }
 }

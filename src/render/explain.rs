@@ -141,7 +141,7 @@ fn about_pid(container: &Container, pid: Pid) -> Vec<String> {
         Role::Wrapper => "the wrapper",
         Role::Session => "the session process",
         Role::Jvm => "a JVM",
-        Role::Child => "a process",
+        Role::Child | Role::Later(_) => "a process",
     };
     let mut lines = vec![format!("Pid {pid} ({}) is {role} of {}.", process.command, container.id)];
     lines.extend(describe::process_remark(process).map(|remark| human::sentence(&remark)));

@@ -24,18 +24,25 @@ pub fn confirmation(container: &Container) -> Option<String> {
 }
 
 pub fn killed_by(container: &Container, now: Timestamp) -> Option<String> {
-    let it = container.killed_by.as_ref()?;
+    container.killed_by.as_ref().map(|it| breaking_signal(it, now))
+}
+
+/// The date is left out if it is the same as `now`'s.
+pub fn breaking_signal(it: &KilledBy, now: Timestamp) -> String {
     let target = match it.target {
+        SignalTarget::Later(target) => &format!("its {target}"),
         SignalTarget::Session => "its session process",
         SignalTarget::Wrapper => "its wrapper",
         SignalTarget::Nodemanager => "its NodeManager",
     };
     let time = human::moment(it.at, now);
-    Some(match it.source {
+    match it.source {
         SignalSource::Yarn => format!("YARN sent {} to {target} at {time}.", it.signal),
         SignalSource::OomKiller => format!("The kernel ran out of memory and killed {target} at {time}."),
-        SignalSource::Other => format!("{} sent {} to {target} at {time}{}.", sender(it), it.signal, means(it)),
-    })
+        SignalSource::Other | SignalSource::Later(_) => {
+            format!("{} sent {} to {target} at {time}{}.", sender(it), it.signal, means(it))
+        }
+    }
 }
 
 fn sender(it: &KilledBy) -> String {

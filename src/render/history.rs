@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use textwrap::core::display_width;
 
+use super::findings;
 use crate::assessment::history::{EndedBy, Ending, History, KillResult, Leak, Sender};
-use crate::assessment::{KilledBy, SignalSource, SignalTarget, Status};
+use crate::assessment::{SignalSource, Status};
 use crate::ids::Target;
 use crate::text::{Text, human};
 
@@ -108,7 +109,9 @@ pub fn explain_gone(mut history: History, target: Target) -> Option<String> {
         lines.push(format!("  {}{}", leak.application_id, known.collect::<String>()));
         let (pid, command, memory) = (or_dash(&leak.pid), or_dash(&leak.command), human::bytes(leak.rss_bytes));
         lines.push(format!("  It held {memory}. Its main process was pid {pid}, {command}."));
-        lines.extend(leak.killed_by.as_deref().map(breaking_signal));
+        // No signal is as old as the epoch, so the sentence always has the date.
+        let signal = leak.killed_by.as_deref().map(|it| findings::breaking_signal(it, Timestamp::UNIX_EPOCH));
+        lines.extend(signal.map(|sentence| format!("  {sentence}")));
         lines.push(match &leak.ended {
             Some(ended) => format!("  End: {}, at {}.", ending(leak, ended), ended.at),
             None => "  Its end has not been recorded.".to_owned(),
@@ -127,15 +130,6 @@ fn remarks(history: &History) -> Vec<String> {
     remarks.extend(refusals.map(|it| format!("{}  Refused for {}: {}", it.at, who(&it.by), human::list(&it.reasons))));
     remarks.sort();
     remarks
-}
-
-fn breaking_signal(killed_by: &KilledBy) -> String {
-    let target = match killed_by.target {
-        SignalTarget::Session => "session process",
-        SignalTarget::Wrapper => "wrapper",
-        SignalTarget::Nodemanager => "NodeManager",
-    };
-    format!("  Its {target} got {} from {} at {}.", killed_by.signal, who(&killed_by.into()), killed_by.at)
 }
 
 fn ending(leak: &Leak, ended: &Ending) -> String {

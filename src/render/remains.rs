@@ -49,6 +49,7 @@ pub fn leftover(leftover: &Leftover) -> Vec<String> {
 
 pub fn kind(leftover: &Leftover) -> &'static str {
     match leftover.kind {
+        LeftoverKind::Later(_) => "leftover",
         LeftoverKind::Cgroup => "empty cgroup",
         LeftoverKind::Mount => "mount",
         LeftoverKind::DockerContainer => "stopped Docker container",

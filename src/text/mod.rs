@@ -2,6 +2,7 @@
 
 pub mod glyphs;
 pub mod human;
+pub mod names;
 mod safe;
 
 pub use safe::Text;

@@ -27,7 +27,9 @@ impl Theme {
     pub fn status(self, status: Status) -> Style {
         let (style, colour) = match status {
             Status::Orphaned => (Theme::STRONG, Color::Red),
-            Status::Degraded | Status::Unsupervised | Status::Unknown => (Theme::STRONG, Color::Magenta),
+            Status::Degraded | Status::Unsupervised | Status::Unknown | Status::Later(_) => {
+                (Theme::STRONG, Color::Magenta)
+            }
             Status::Stopping => return Style::new(),
             Status::Running => (Style::new(), Color::Green),
         };

@@ -15,6 +15,7 @@ use super::Place;
 use super::jvm::JvmArguments;
 use crate::ids::ContainerId;
 use crate::text::Text;
+use crate::text::names::terms;
 
 const NODE_MANAGER: &str = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
 const LOCALIZER: &str = "org.apache.hadoop.yarn.server.nodemanager.containermanager.localizer.ContainerLocalizer";
@@ -49,16 +50,15 @@ pub enum Kind {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Runtime {
-    /// DefaultContainerExecutor.
-    Default,
-    /// LinuxContainerExecutor with no image.
-    Linux,
-    Docker,
-    Runc,
+terms! {
+    Runtime {
+        /// DefaultContainerExecutor.
+        Default,
+        /// LinuxContainerExecutor with no image.
+        Linux,
+        Docker,
+        Runc,
+    }
 }
 
 impl Runtime {

@@ -82,7 +82,7 @@ impl Family {
         match role {
             SignalTarget::Wrapper => launch.wrapper.as_mut(),
             SignalTarget::Session => launch.session.as_mut(),
-            SignalTarget::Nodemanager => None,
+            SignalTarget::Nodemanager | SignalTarget::Later(_) => None,
         }
     }
 

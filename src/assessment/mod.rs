@@ -38,6 +38,8 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Report {
     pub schema_version: u32,
     pub host: Text,
+    /// Tells apart workers that share a name. It changes when the worker starts again.
+    pub host_id: Option<Text>,
     #[cfg_attr(test, schemars(with = "String", extend("format" = "date-time")))]
     pub generated_at: Timestamp,
     pub coverage: Coverage,

@@ -6,6 +6,7 @@ pub mod connections;
 mod details;
 pub mod disks;
 mod environment;
+mod host_id;
 pub mod http;
 mod jvm_process;
 pub mod kerberos;

@@ -157,6 +157,7 @@ impl ProcessTable {
         self.uptime = uptime;
         Ok(Facts {
             host: (*rustix::system::uname().nodename().to_string_lossy()).into(),
+            host_id: super::host_id::read(),
             now,
             boot: now - uptime,
             observer: Pid::of_this_process(),

@@ -49,6 +49,8 @@ use crate::text::Text;
 #[serde(default, deny_unknown_fields)]
 pub struct Facts {
     pub host: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub host_id: Option<Text>,
     pub now: Timestamp,
     pub boot: Timestamp,
     /// The process that made the scan.

@@ -48,6 +48,7 @@ pub fn of(
     Ok(Report {
         schema_version: SCHEMA_VERSION,
         host: facts.host.clone(),
+        host_id: facts.host_id.clone(),
         generated_at: whole_seconds(facts.now),
         coverage: Coverage { complete: gaps.is_empty(), processes: facts.processes.len(), gaps },
         node_managers,

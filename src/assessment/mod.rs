@@ -238,12 +238,6 @@ impl Report {
         let mut states = self.verified_node_managers().map(|manager| manager.state).peekable();
         states.peek().is_some() && states.all(|state| state == NodeManagerState::Running)
     }
-
-    /// Orders hosts with the worst first.
-    pub fn rank(&self) -> impl Ord + use<> {
-        let memory = std::cmp::Reverse(self.summary.orphaned_rss_bytes);
-        (Health::of(self), memory, self.host.clone(), std::cmp::Reverse(self.generated_at))
-    }
 }
 
 impl Summary {

@@ -15,6 +15,7 @@ pub use record::{HistoryArgs, WatchArgs};
 use crate::collect::config::SITE_FILE;
 use crate::ids::Target;
 use crate::record::{Source, store};
+use crate::render::saved::Freshness;
 use crate::scan;
 use crate::text::human::parse_duration;
 
@@ -46,6 +47,10 @@ pub struct Cli {
     #[arg(long, value_enum)]
     pub format: Option<Format>,
 
+    /// Print only what is wrong, as text: a line for each problem, or with --from for each host; implies --report
+    #[arg(long)]
+    pub problems: bool,
+
     /// Replace FILE with the report, atomically and with mode 0644; implies --report
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
@@ -58,9 +63,13 @@ pub struct Cli {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub grace: Option<Duration>,
 
-    /// Read saved JSON reports instead of this host
-    #[arg(long, global = true, num_args = 1.., value_name = "FILE", value_hint = ValueHint::FilePath)]
+    /// Read saved JSON reports instead of this host: files, folders, or - for standard input
+    #[arg(long, global = true, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub from: Vec<PathBuf>,
+
+    /// With --from, a report that is older than this cannot make the result OK
+    #[arg(long, global = true, value_name = "DURATION", default_value = "15m", value_parser = parse_duration)]
+    pub max_age: Duration,
 
     /// Read yarn-site.xml from DIR instead of the NodeManager's class path
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -170,7 +179,10 @@ impl Cli {
             }
             Some(_) if self.grace.is_some() => Some("before a subcommand, --grace has no effect; put it after kill"),
             Some(_) if self.report_format().is_some() => {
-                Some("--report, --format and --output cannot be used with a subcommand")
+                Some("--report, --format, --problems and --output cannot be used with a subcommand")
+            }
+            None if self.problems && self.report_format() != Some(Format::Text) => {
+                Some("--problems prints text, and cannot be used with another --format")
             }
             _ => None,
         }
@@ -184,7 +196,15 @@ impl Cli {
 
     /// `None` if no report was asked for.
     pub fn report_format(&self) -> Option<Format> {
-        self.format.or((self.report || self.output.is_some()).then_some(Format::Json))
+        match self.format {
+            None if self.problems => Some(Format::Text),
+            None if self.report || self.output.is_some() => Some(Format::Json),
+            chosen => chosen,
+        }
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        Freshness { now: jiff::Timestamp::now(), max_age: self.max_age }
     }
 
     pub fn ui_grace(&self) -> Duration {

@@ -16,7 +16,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command, Format};
 use crate::exit::Exit;
-use crate::render::saved;
+use crate::render::saved::Fleet;
 use crate::scan::LivenessChecks;
 use crate::tui;
 
@@ -63,7 +63,7 @@ fn user_interface(cli: &Cli) -> Outcome {
             grace: cli.ui_grace(),
             readonly: cli.readonly,
         },
-        files => tui::Source::Saved(saved::load(files)?),
+        files => tui::Source::Saved(Fleet::load(files, cli.freshness())?),
     };
     let (journal, result) = tui::run(source);
     // The alternate screen takes the outcomes with it, and the operator needs them for the ticket.

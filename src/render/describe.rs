@@ -2,6 +2,7 @@
 
 use crate::assessment::{
     Container, Control, Doubt, Localizer, NodeManager, NodeManagerState, Process, Reason, Report, Role, Sign, Status,
+    Summary,
 };
 use crate::facts::ProcessDetail;
 use crate::ids::Pid;
@@ -22,24 +23,24 @@ pub fn node_managers(report: &Report) -> String {
 }
 
 /// One phrase for each status that occurs, the worst first.
-pub fn counts<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> Vec<(Status, String)> {
-    let memory = reports.clone().fold(0u64, |sum, report| sum.saturating_add(report.summary.orphaned_rss_bytes));
-    let phrase = |&status: &Status| match reports
-        .clone()
-        .fold(0usize, |sum, report| sum.saturating_add(report.summary.count(status)))
+pub fn counts<'a>(summaries: impl Iterator<Item = &'a Summary> + Clone) -> Vec<(Status, String)> {
+    let memory = summaries.clone().fold(0u64, |sum, it| sum.saturating_add(it.orphaned_rss_bytes));
+    let phrase = |&status: &Status| match summaries.clone().fold(0usize, |sum, it| sum.saturating_add(it.count(status)))
     {
         0 => None,
-        count if status == Status::Orphaned => {
-            Some((status, format!("{} holding {}", human::count(count, "orphan"), human::bytes(memory))))
-        }
+        count if status == Status::Orphaned => Some((status, orphans(count, memory))),
         count => Some((status, format!("{count} {status}"))),
     };
     let counts: Vec<_> = <Status as strum::VariantArray>::VARIANTS.iter().filter_map(phrase).collect();
     if counts.is_empty() { vec![(Status::Running, "no containers".to_owned())] } else { counts }
 }
 
-pub fn counts_in_words<'a>(reports: impl Iterator<Item = &'a Report> + Clone) -> String {
-    human::list(counts(reports).into_iter().map(|(_, phrase)| phrase))
+pub fn counts_in_words<'a>(summaries: impl Iterator<Item = &'a Summary> + Clone) -> String {
+    human::list(counts(summaries).into_iter().map(|(_, phrase)| phrase))
+}
+
+pub fn orphans(count: usize, rss_bytes: u64) -> String {
+    format!("{} holding {}", human::count(count, "orphan"), human::bytes(rss_bytes))
 }
 
 pub fn gaps(report: &Report) -> impl Iterator<Item = String> {

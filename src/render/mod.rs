@@ -3,11 +3,13 @@
 pub mod balance;
 pub mod cells;
 pub mod describe;
+pub mod digest;
 pub mod explain;
 pub mod findings;
 pub mod history;
 pub mod nagios;
 pub mod output;
+pub mod problems;
 pub mod prometheus;
 pub mod remains;
 pub mod saved;

@@ -3,35 +3,41 @@
 use strum::VariantArray;
 
 use super::describe;
-use crate::assessment::{Health, Report, Status};
+use super::digest::Digest;
+use super::saved::Unread;
+use crate::assessment::{Health, Status};
 use crate::text::{Text, human};
 
-pub fn render(reports: &[Report]) -> (Health, String) {
-    let state = reports.iter().map(Health::of).min().unwrap_or(Health::Unknown);
-    let mut parts = vec![describe::counts_in_words(reports.iter())];
-    match reports {
-        [report] => {
-            parts.push(describe::node_managers(report));
-            parts.extend(report.containers.iter().find(|it| it.is_problem()).map(|worst| format!("see {}", worst.id)));
-            parts
-                .extend(report.coverage.gaps.first().map(|gap| format!("not seen: {}", Text::clipped(&gap.text, 200))));
+pub fn render(hosts: &[Digest], unread: &[Unread]) -> (Health, String) {
+    let states = hosts.iter().map(|host| host.health).chain(unread.first().map(|_| Health::Unknown));
+    let state = states.min().unwrap_or(Health::Unknown);
+    let mut parts = vec![describe::counts_in_words(hosts.iter().map(|host| &host.summary))];
+    match hosts {
+        [host] => {
+            parts.extend(host.staleness.iter().map(ToString::to_string));
+            parts.push(host.node_managers.clone());
+            parts.extend(host.worst_container.map(|id| format!("see {id}")));
+            parts.extend(host.first_gap.iter().map(|gap| format!("not seen: {gap}")));
         }
         _ => {
-            let troubled = human::list(
-                reports.iter().filter(|report| Health::of(report) != Health::Ok).map(|report| &report.host),
-            );
-            parts.push(human::count(reports.len(), "host"));
+            let name =
+                |it: &Digest| it.staleness.as_ref().map_or(it.host.to_string(), |age| format!("{} ({age})", it.host));
+            let troubled = human::list(hosts.iter().filter(|host| host.health != Health::Ok).map(name));
+            parts.push(human::count(hosts.len(), "host"));
             parts.extend((!troubled.is_empty()).then(|| format!("see {troubled}")));
         }
     }
-    let sum = |of: &dyn Fn(&Report) -> u64| reports.iter().map(of).fold(0, u64::saturating_add);
-    let mut data = vec![format!("lost={};;0;0", sum(&|report| report.summary.lost as u64))];
+    if !unread.is_empty() {
+        parts.push(format!("{} not read: {}", unread.len(), human::list(unread)));
+    }
+    let sum = |of: &dyn Fn(&Digest) -> u64| hosts.iter().map(of).fold(0, u64::saturating_add);
+    let mut data = vec![format!("lost={};;0;0", sum(&|host| host.summary.lost as u64))];
     data.extend(
         Status::VARIANTS
             .iter()
-            .map(|&status| format!("{status}={};;;0", sum(&|report| report.summary.count(status) as u64))),
+            .map(|&status| format!("{status}={};;;0", sum(&|host| host.summary.count(status) as u64))),
     );
-    data.push(format!("orphaned_rss={}B;;;0", sum(&|report| report.summary.orphaned_rss_bytes)));
+    data.push(format!("orphaned_rss={}B;;;0", sum(&|host| host.summary.orphaned_rss_bytes)));
     (state, format!("{} | {}\n", headline(state, &parts.join(", ")), data.join(" ")))
 }
 

@@ -6,10 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use strum::VariantArray;
 
+use super::digest::Digest;
 use crate::assessment::history::Totals;
-use crate::assessment::{Report, Status};
+use crate::assessment::{Health, Status};
 
-type Gauge = (&'static str, &'static str, fn(&Report) -> f64);
+type Gauge = (&'static str, &'static str, fn(&Digest) -> f64);
 
 const SUCCESS: Gauge = ("scan_success", "Whether the scan produced a report.", |_| 1.0);
 const TIMESTAMP: Gauge =
@@ -28,19 +29,22 @@ const GAUGES: [Gauge; 8] = [
         },
     ),
     ("outlived_localizers", "ContainerLocalizer JVMs that outlived their container.", |it| {
-        it.localizers.iter().filter(|localizer| localizer.outlived == Some(true)).count() as f64
+        it.outlived_localizers as f64
     }),
     ("nodemanager_up", "Whether a NodeManager is running and not known to be unresponsive.", |it| {
-        it.node_managers_are_up().into()
+        it.node_managers_are_up.into()
     }),
-    ("coverage_complete", "Whether the scan could read all that it needed.", |it| it.coverage.complete.into()),
+    // A stale report, or a status that is not understood, must not read as a host where all was seen.
+    ("coverage_complete", "Whether the scan could read all that it needed.", |it| {
+        (it.is_complete && it.staleness.is_none() && it.health != Health::Unknown).into()
+    }),
     SUCCESS,
     TIMESTAMP,
 ];
 
 /// With several reports, each series gets a `host` label. `duration` is known only for a scan of this host.
-pub fn render(reports: &[Report], duration: Option<Duration>) -> String {
-    let labels = |report: &Report, status: Option<Status>| {
+pub fn render(reports: &[Digest], duration: Option<Duration>) -> String {
+    let labels = |report: &Digest, status: Option<Status>| {
         let host =
             (reports.len() > 1).then(|| format!("host=\"{}\"", report.host.replace('\\', r"\\").replace('"', "\\\"")));
         let labels: Vec<String> = host.into_iter().chain(status.map(|status| format!("status=\"{status}\""))).collect();
@@ -57,6 +61,13 @@ pub fn render(reports: &[Report], duration: Option<Duration>) -> String {
     if let Some(duration) = duration {
         family(&mut out, "scan_duration_seconds", "How long the scan took.", [(String::new(), duration.as_secs_f64())]);
     }
+    out
+}
+
+/// For saved reports: how many things may have been one, and could not be read.
+pub fn unread(count: usize) -> String {
+    let mut out = String::new();
+    family(&mut out, "unread_reports", "Saved reports that are missing or damaged.", [(String::new(), count as f64)]);
     out
 }
 

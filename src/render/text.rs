@@ -9,8 +9,9 @@ use crate::assessment::{Container, Report};
 use crate::text::human;
 
 pub fn render(report: &Report) -> String {
-    let counts =
-        [describe::counts_in_words([report].into_iter())].into_iter().chain(remains::counts([report].into_iter()));
+    let counts = [describe::counts_in_words([&report.summary].into_iter())]
+        .into_iter()
+        .chain(remains::counts([report].into_iter()));
     let mut head = vec![
         format!("{}  {}  {}", report.host, describe::node_managers(report), report.generated_at),
         counts.chain([describe::coverage(report)]).collect::<Vec<_>>().join(", "),

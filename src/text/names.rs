@@ -43,12 +43,23 @@ impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for NameVisitor<T> {
     }
 }
 
+/// Leaving `Later` out of the schema makes schemars wrap the list of names in a `oneOf` that has one choice.
+#[cfg(test)]
+pub fn unwrap_only_choice(schema: &mut schemars::Schema) {
+    let choices = schema.get("oneOf").and_then(|choices| choices.as_array()).cloned().unwrap_or_default();
+    if let [serde_json::Value::Object(only)] = &choices[..] {
+        schema.remove("oneOf");
+        schema.ensure_object().extend(only.clone());
+    }
+}
+
 /// Each enum gets a `Later` variant, which no scan produces. It sorts first, so an unknown status counts as the worst.
 macro_rules! terms {
     ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
         #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename_all = "snake_case"))]
+        #[cfg_attr(test, schemars(transform = $crate::text::names::unwrap_only_choice))]
         #[strum(serialize_all = "snake_case")]
         pub enum $name {
             #[strum(default)]

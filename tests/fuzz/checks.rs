@@ -6,6 +6,7 @@ use yreap::collect::config::Properties;
 use yreap::collect::log;
 use yreap::facts::{Command, Place, command, place};
 use yreap::ids::{ContainerId, Target};
+use yreap::render::saved;
 use yreap::text::Text;
 
 const SECRET: &str = "HUNTER2";
@@ -16,6 +17,29 @@ pub fn all(text: &str) {
     variables(text);
     masking(text, FORMS[text.len() % FORMS.len()], SECRET);
     log_lines(text);
+    saved_reports(text);
+}
+
+/// Whatever stands before or after a report, it is read. Whatever cuts one short, that is named.
+fn saved_reports(text: &str) {
+    const REPORT: &str = concat!(
+        r#"{"schema_version":1,"host":"good","generated_at":"2024-07-01T12:00:00Z","#,
+        r#""coverage":{"complete":true,"processes":1,"gaps":[]},"node_managers":[],"localizers":[],"#,
+        r#""summary":{"containers":0,"running":0,"stopping":0,"orphaned":0,"unsupervised":0,"degraded":0,"#,
+        r#""unknown":0,"lost":0,"orphaned_rss_bytes":0},"containers":[]}"#,
+    );
+    let read = |file: &str| {
+        let mut reports = 0;
+        let unread = saved::read_stream("file".into(), file.as_bytes(), &mut |_| reports += 1);
+        assert!(reports + unread.len() > 0 && unread.iter().all(|it| !it.sentence().contains(char::is_control)));
+        (reports, unread.len())
+    };
+    read(text);
+    // A line that starts as a compressed file does ends the reading.
+    let (reports, unread) = read(&format!("{REPORT}\n{text}\nw1: {REPORT}\n{REPORT}\n"));
+    assert!(reports >= 3 || (unread > 0 && ["BZh", "PK\x03\x04"].iter().any(|start| text.contains(start))));
+    let cut = &REPORT[..1 + text.len() % (REPORT.len() - 1)];
+    assert!(read(&format!("{REPORT}\n{text}\n{cut}\n{REPORT}\n")).1 > 0);
 }
 
 fn ids(text: &str) {

@@ -1,6 +1,8 @@
 //! Tests that start no container and send no signal.
 
+mod fleet;
 mod frames;
+mod gathered;
 mod hosts;
 #[path = "../invariants/mod.rs"]
 mod invariants;

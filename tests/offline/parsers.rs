@@ -7,7 +7,9 @@ use proptest::prelude::*;
 
 #[test]
 fn seeded_text_breaks_no_parser() {
-    let words = include_str!("../fuzz/words.dict").lines().map(|word| word.trim_matches('"').replace(r"\x00", "\0"));
+    let words = include_str!("../fuzz/words.dict")
+        .lines()
+        .map(|word| word.trim_matches('"').replace(r"\x00", "\0").replace(r"\x0a", "\n").replace(r"\x22", "\""));
     let piece = prop_oneof![proptest::sample::select(words.collect::<Vec<_>>()), "[ -~\0\n]{0,3}", "\\PC"];
     let outcome = crate::seeded(5_000).run(&proptest::collection::vec(piece, 0..8), |pieces| {
         checks::all(&pieces.concat());

@@ -9,21 +9,23 @@ use serde_json::Value;
 use crate::fixture;
 use crate::frames::driver::full_report;
 
-fn yreap(files: &[&Path], arguments: &str) -> Run {
+/// The fixture grows older every day, so its age is allowed unless a test says otherwise.
+pub fn yreap(files: &[&Path], arguments: &str) -> Run {
+    let arguments = if arguments.contains("--max-age") { arguments } else { &format!("{arguments} --max-age 3650d") };
     Run::of(Command::new(env!("CARGO_BIN_EXE_yreap")).args(arguments.split_whitespace()).arg("--from").args(files))
 }
 
-fn with_file(bytes: impl AsRef<[u8]>, arguments: &str) -> Run {
+pub fn with_file(bytes: impl AsRef<[u8]>, arguments: &str) -> Run {
     let file = tempfile::Builder::new().suffix("-saved.json").tempfile().unwrap();
     std::fs::write(&file, bytes).unwrap();
     yreap(&[file.path()], arguments)
 }
 
-fn sample() -> String {
+pub fn sample() -> String {
     std::fs::read_to_string(fixture("reports/v1.json")).unwrap()
 }
 
-fn edited(edit: impl FnOnce(&mut Value)) -> String {
+pub fn edited(edit: impl FnOnce(&mut Value)) -> String {
     let mut report = serde_json::from_str(&sample()).unwrap();
     edit(&mut report);
     format!("{report}\n")
@@ -94,8 +96,6 @@ fn many_reports_are_one_view_with_the_worst_host_first() {
     with_file(&cluster, "--format prometheus")
         .says(r#"yreap_containers{host="a\"|\\",status="running"} 3"#)
         .says(r#"yreap_lost_orphans{host="nm-0"} 1"#);
-    // A later report of the same host replaces the one with the leak.
-    with_file(cluster + &healthy("nm-0", "2099-01-01T00:00:00Z"), "--format nagios").exits(0).says("3 hosts");
 }
 
 #[test]
@@ -103,14 +103,13 @@ fn a_bad_file_is_named_with_its_cause() {
     for (contents, cause) in [
         (String::new(), "it is empty"),
         (sample()[..400].to_owned(), "cut short"),
-        (sample() + &sample()[..400], "cut short at line 2"),
-        ("nm-0: ".to_owned() + &sample(), "not a yreap JSON report"),
-        ("{\"a\": 1}".to_owned(), "not a yreap JSON report: missing field `schema_version`"),
-        ("[".repeat(100_000), "not a yreap JSON report"),
+        ("YREAP OK - 3 running".to_owned(), "no report, but: YREAP OK"),
+        ("{\"a\": 1}".to_owned(), "other JSON"),
+        ("[".repeat(100_000), "cut short"),
         (edited(|report| report["containers"][0]["id"] = "x; reboot".into()), "expected an id like"),
         ("{\"schema_version\": 2, \"containers\": {}}".to_owned(), "schema version 2"),
     ] {
-        assert_eq!(with_file(&contents, "--report").exits(1).says("-saved.json: ").says(cause).stdout, "");
+        assert_eq!(with_file(&contents, "--report").exits(1).says("-saved.json:").says(cause).stdout, "");
     }
     yreap(&[Path::new("/nowhere.json")], "--format nagios").exits(3).says("UNKNOWN - /nowhere.json: No such file");
 }

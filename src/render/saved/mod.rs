@@ -1,84 +1,57 @@
-//! Opening saved JSON reports. A file holds one, or many in a row as `pdsh -N` collects them.
+//! Opening saved JSON reports, as pdsh, ssh, Ansible and jq leave them. docs/fleet.md has the forms and the limits.
+//!
+//! Nothing here fails: what cannot be read is returned as `Unread`, beside the reports that could.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+mod files;
+mod freshness;
+mod lines;
+mod reader;
+mod unread;
+mod whole;
 
-use serde::Deserialize;
-use serde_json::error::Category;
+use std::path::PathBuf;
 
-use crate::assessment::{Report, SCHEMA_VERSION};
+use jiff::Timestamp;
 
-/// Room for the reports of some thousand busy workers.
-const LARGEST_FILE: u64 = 512 << 20;
+pub use files::{read, read_stream};
+pub use freshness::{Freshness, Rank, Staleness};
+pub use reader::Found;
+pub use unread::{NoReports, Unread};
+pub use whole::whole_json;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct SavedError {
-    path: PathBuf,
-    cause: Cause,
+use crate::assessment::Report;
+use crate::text::{Text, human};
+
+/// Every report in full, for the views that can show any of them.
+pub struct Fleet {
+    /// The worst host first.
+    pub reports: Vec<Report>,
+    pub unread: Vec<Unread>,
+    pub freshness: Freshness,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Cause {
-    #[error(transparent)]
-    Unreadable(#[from] std::io::Error),
-    #[error("it is larger than 512 MiB")]
-    TooLarge,
-    #[error("it is empty")]
-    Empty,
-    #[error("it is cut short at line {0}")]
-    CutShort(usize),
-    #[error("it has schema version {0}, and this yreap reads up to {SCHEMA_VERSION}; use a newer yreap")]
-    Newer(u64),
-    #[error("it is not a yreap JSON report: {0}")]
-    NotAReport(serde_json::Error),
-}
+impl Fleet {
+    pub fn load(paths: &[PathBuf], freshness: Freshness) -> Result<Fleet, NoReports> {
+        let (reports, unread) = read(paths, |found| found.report)?;
+        Ok(Fleet::new(reports, unread, freshness))
+    }
 
-impl From<serde_json::Error> for Cause {
-    fn from(error: serde_json::Error) -> Cause {
-        if error.classify() == Category::Eof { Cause::CutShort(error.line()) } else { Cause::NotAReport(error) }
+    pub fn new(mut reports: Vec<Report>, unread: Vec<Unread>, freshness: Freshness) -> Fleet {
+        reports.sort_by_cached_key(|report| freshness.rank(report));
+        Fleet { reports, unread, freshness }
+    }
+
+    pub fn caveats(&self) -> Vec<String> {
+        caveats(&self.unread, self.reports.iter().map(|report| (&report.host, report.generated_at)), self.freshness)
     }
 }
 
-/// The reports in all the files, the worst host first.
-pub fn load(paths: &[PathBuf]) -> Result<Vec<Report>, SavedError> {
-    let mut reports = Vec::new();
-    for path in paths {
-        reports.extend(load_file(path).map_err(|cause| SavedError { path: path.clone(), cause })?);
-    }
-    reports.sort_by_cached_key(Report::rank);
-    Ok(reports)
-}
-
-/// For formats that state the present, where an older report of a host would contradict its newest.
-pub fn newest_of_each_host(mut reports: Vec<Report>) -> Vec<Report> {
-    reports.sort_by(|a, b| (&a.host, b.generated_at).cmp(&(&b.host, a.generated_at)));
-    reports.dedup_by(|older, newer| older.host == newer.host);
-    reports.sort_by_cached_key(Report::rank);
-    reports
-}
-
-fn load_file(path: &Path) -> Result<Vec<Report>, Cause> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
-        return Err(Cause::TooLarge);
-    }
-    parse(&encoding_rs::UTF_8.decode(&bytes).0)
-}
-
-fn parse(text: &str) -> Result<Vec<Report>, Cause> {
-    #[derive(Deserialize)]
-    struct Version {
-        schema_version: u64,
-    }
-    // First the versions alone: a newer report may differ in any other way.
-    for version in serde_json::Deserializer::from_str(text).into_iter::<Version>() {
-        match version?.schema_version {
-            newer if newer > SCHEMA_VERSION.into() => return Err(Cause::Newer(newer)),
-            _ => {}
-        }
-    }
-    let reports = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Report>, _>>()?;
-    if reports.is_empty() { Err(Cause::Empty) } else { Ok(reports) }
+/// A sentence for each reason, other than the gaps of a scan, that these hosts' reports may not show the present.
+pub fn caveats<'a>(
+    unread: &[Unread],
+    reports: impl Iterator<Item = (&'a Text, Timestamp)>,
+    freshness: Freshness,
+) -> Vec<String> {
+    let stale = human::list(reports.filter_map(|(host, at)| Some(format!("{host} ({})", freshness.staleness(at)?))));
+    unread.iter().map(Unread::sentence).chain((!stale.is_empty()).then(|| format!("Stale: {stale}"))).collect()
 }

@@ -12,7 +12,8 @@ use crate::facts::ProcessDetails;
 use crate::ids::{Subject, Target, TaskAttempt};
 use crate::record::Source;
 use crate::render::explain::{self, Answer};
-use crate::render::{history, saved};
+use crate::render::history;
+use crate::render::saved::Fleet;
 use crate::scan::impact::{Depth, Impact};
 use crate::scan::{LivenessChecks, Scanner};
 use crate::text::human;
@@ -66,7 +67,7 @@ fn on_this_host(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
         }
     };
     let explanations: Vec<Explanation> = questions.into_iter().map(explain).collect();
-    conclude(arguments, &explanations, &[&report], || {
+    conclude(arguments, &explanations, report.coverage.complete, || {
         let answers = || explanations.iter().flat_map(|explanation| &explanation.hosts);
         let subjects: Vec<_> = answers().flat_map(Answer::subjects).collect();
         let details = process_detail::read(proc.clone(), &subjects, &TimedReader::new(cli.timeout));
@@ -98,12 +99,14 @@ fn not_here(target: Target, exists: bool, report: &Report) -> String {
 }
 
 fn in_saved_reports(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
-    let reports = saved::load(&cli.from)?;
+    let fleet = Fleet::load(&cli.from, cli.freshness())?;
+    let (reports, caveats) = (&fleet.reports, fleet.caveats());
     let incomplete: Vec<&Report> = reports.iter().filter(|report| !report.coverage.complete).collect();
+    let is_complete = incomplete.is_empty() && caveats.is_empty();
     let explain = |subject| {
         let question = question(subject, |_| None);
         let answers: Vec<Answer> = reports.iter().filter_map(|report| Answer::find(report, question.target)).collect();
-        match (answers.is_empty(), incomplete.is_empty()) {
+        match (answers.is_empty(), is_complete) {
             (false, _) => question.answered(answers),
             (true, true) => {
                 question.unanswered(|it| format!("{it} is not part of any YARN container in the saved reports."))
@@ -112,15 +115,20 @@ fn in_saved_reports(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
         }
     };
     let explanations: Vec<Explanation> = arguments.targets.iter().map(explain).collect();
-    conclude(arguments, &explanations, &incomplete, || {
+    let exit = conclude(arguments, &explanations, is_complete, || {
         let mut sections: Vec<String> = explanations.iter().flat_map(across_hosts).collect();
         // An answer comes with the gaps of its own report. These are the reports that may have missed a target.
         let is_in_every_answer = reports.len() == 1 && explanations.iter().all(|explanation| explanation.found);
         if !is_in_every_answer {
             sections.extend(incomplete_scans(&incomplete));
         }
+        sections.extend((!caveats.is_empty()).then(|| caveats.join("\n") + "\n"));
         sections
-    })
+    })?;
+    if arguments.json {
+        caveats.iter().for_each(|caveat| console::complain(caveat));
+    }
+    Ok(if fleet.unread.is_empty() { exit } else { Exit::Failure })
 }
 
 fn incomplete_scans(reports: &[&Report]) -> Option<String> {
@@ -172,11 +180,10 @@ impl Question {
     }
 }
 
-/// `scans` holds at least the reports that are incomplete.
 fn conclude(
     arguments: &ExplainArgs,
     targets: &[Explanation],
-    scans: &[&Report],
+    complete: bool,
     sections: impl FnOnce() -> Vec<String>,
 ) -> Outcome {
     #[derive(Serialize)]
@@ -185,7 +192,6 @@ fn conclude(
         complete: bool,
         targets: &'a [Explanation<'a>],
     }
-    let complete = scans.iter().all(|report| report.coverage.complete);
     let output =
         if arguments.json { console::json(&Document { complete, targets }, true)? } else { sections().join("\n") };
     console::print(&output)?;

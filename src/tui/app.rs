@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyEvent;
-use jiff::Timestamp;
 use ratatui::layout::Size;
 use rustc_hash::FxHashMap;
 
@@ -18,6 +17,7 @@ use crate::kill::Phase;
 use crate::kill::dump::Dump;
 use crate::kill::plan::Plan;
 use crate::render::cells::Cells;
+use crate::render::saved::{Fleet, Freshness, Unread};
 use crate::scan::impact::Depth;
 
 /// What has to be typed to end a container that is not orphaned.
@@ -100,8 +100,10 @@ pub struct App {
     pub(super) theme: Theme,
     pub(super) size: Size,
     pub(super) now: Instant,
-    /// What the ages of saved reports are counted to.
-    pub(super) opened_at: Timestamp,
+    /// The ages of saved reports are counted to the time when they were opened.
+    pub(super) freshness: Freshness,
+    /// A sentence for each thing that may have been a saved report.
+    pub(super) unread: Vec<String>,
     pub(super) outline: Outline,
     pub(super) marks: Vec<LaunchKey>,
     pub(super) mode: Mode,
@@ -132,7 +134,8 @@ impl App {
             theme,
             size: Size::default(),
             now: Instant::now(),
-            opened_at: Timestamp::now(),
+            freshness: Freshness::unlimited(),
+            unread: Vec::new(),
             outline: Outline::default(),
             marks: Vec::new(),
             mode: Mode::Browse,
@@ -151,10 +154,11 @@ impl App {
         }
     }
 
-    pub fn of_saved(mut reports: Vec<Report>, theme: Theme, now: Timestamp) -> App {
-        let mut app = App { opened_at: now, ..App::new(Powers::Saved, theme) };
-        reports.sort_by_cached_key(Report::rank);
-        app.outline.show(reports);
+    pub fn of_saved(Fleet { reports, unread, freshness }: Fleet, theme: Theme) -> App {
+        let unread: Vec<String> = unread.iter().map(Unread::sentence).collect();
+        // The header has room for only a few, so all are printed on exit.
+        let mut app = App { freshness, journal: unread.clone(), unread, ..App::new(Powers::Saved, theme) };
+        app.outline.show(reports, freshness);
         app
     }
 
@@ -167,7 +171,7 @@ impl App {
         self.marks.retain(|&mark| report.containers.iter().any(|container| container.launch_key() == Some(mark)));
         self.scan_error = None;
         self.inspections.apply_to(&mut report, self.now);
-        self.outline.show(vec![report]);
+        self.outline.show(vec![report], self.freshness);
     }
 
     pub(super) fn set_paused(&mut self, paused: bool) {

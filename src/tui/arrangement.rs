@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
 
-use super::filter::{Filter, HostIndex};
+use super::filter::Filter;
+use super::host_index::HostIndex;
 use super::row_key::RowKey;
 use super::sort::Sort;
 use crate::assessment::Report;

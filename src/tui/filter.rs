@@ -3,10 +3,11 @@
 use std::fmt::{Display, Write};
 
 use regex::{Regex, RegexBuilder};
-use rustc_hash::FxHashSet;
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::assessment::{Health, Report};
-use crate::render::tree::{self, Node};
+use crate::assessment::Report;
+use crate::render::tree::Node;
 use crate::render::{findings, remains};
 
 #[derive(Default)]
@@ -14,6 +15,8 @@ pub struct Filter {
     pub text: String,
     /// `text` is no regex, so it is taken literally.
     pub is_literal: bool,
+    /// It cannot match a word that has only `ID_CHARACTERS`.
+    pub excludes_ids: bool,
     regex: Option<Regex>,
 }
 
@@ -22,11 +25,10 @@ impl Filter {
         let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).multi_line(true).build().ok();
         let regex = compile(&text);
         let is_literal = regex.is_none();
-        Filter {
-            regex: regex.or_else(|| compile(&regex::escape(&text))).filter(|_| !text.is_empty()),
-            is_literal,
-            text,
-        }
+        let regex = regex.or_else(|| compile(&regex::escape(&text))).filter(|_| !text.is_empty());
+        let parse = |regex: &Regex| ParserBuilder::new().case_insensitive(true).build().parse(regex.as_str()).ok();
+        let excludes_ids = regex.as_ref().and_then(parse).is_some_and(|pattern| !may_match_an_id(&pattern));
+        Filter { regex, is_literal, excludes_ids, text }
     }
 
     pub fn is_set(&self) -> bool {
@@ -55,34 +57,21 @@ impl Filter {
     }
 }
 
-/// What the list of hosts needs of a report, worked out once so that a key need not go through every container.
-pub struct HostIndex {
-    pub health: Health,
-    /// Each distinct word on a line: the host's name, then the words of its problems, then the rest.
-    words: String,
-    problems_end: usize,
-    has_problems: bool,
-}
+/// All the characters of pids, container ids and application ids, which are most of a cluster's words.
+pub const ID_CHARACTERS: &[u8] = b"0123456789_aceilnoprt";
 
-impl HostIndex {
-    pub fn of(report: &Report) -> HostIndex {
-        let (problems, others): (Vec<Node>, Vec<Node>) = tree::items(report).partition(|node| node.is_problem(report));
-        let parts = [&problems, &others].map(|nodes| nodes.iter().map(|&node| words(node, report)).collect::<String>());
-        let (mut all, mut seen) = (report.host.to_string(), FxHashSet::default());
-        let [problems_end, _] = parts.each_ref().map(|part| {
-            all.extend(part.lines().filter(|&word| seen.insert(word)).flat_map(|word| ["\n", word]));
-            all.len()
-        });
-        all.shrink_to_fit();
-        let health = Health::of(report);
-        HostIndex { health, words: all, problems_end, has_problems: health != Health::Ok || !problems.is_empty() }
-    }
-
-    pub fn matches(&self, filter: &Filter, problems_only: bool) -> bool {
-        if problems_only {
-            return self.has_problems && filter.accepts(&self.words[..self.problems_end]);
-        }
-        filter.accepts(&self.words)
+/// False only if every match needs a character that no id has.
+fn may_match_an_id(pattern: &Hir) -> bool {
+    match pattern.kind() {
+        HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => true,
+        HirKind::Literal(literal) => literal.0.iter().all(|byte| ID_CHARACTERS.contains(byte)),
+        HirKind::Class(Class::Unicode(class)) => class
+            .iter()
+            .any(|range| ID_CHARACTERS.iter().any(|&byte| (range.start()..=range.end()).contains(&byte.into()))),
+        HirKind::Repetition(repeated) => repeated.min == 0 || may_match_an_id(&repeated.sub),
+        HirKind::Capture(group) => may_match_an_id(&group.sub),
+        HirKind::Concat(parts) => parts.iter().all(may_match_an_id),
+        HirKind::Alternation(choices) => choices.iter().any(may_match_an_id),
     }
 }
 
@@ -100,7 +89,7 @@ impl Words {
     }
 }
 
-fn words(node: Node, report: &Report) -> String {
+pub fn words(node: Node, report: &Report) -> String {
     let mut words = Words::default();
     match node {
         Node::Container(index) => {

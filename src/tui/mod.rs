@@ -3,6 +3,7 @@
 mod app;
 mod arrangement;
 mod filter;
+mod host_index;
 mod input;
 mod inspections;
 mod keys;
@@ -27,27 +28,27 @@ pub use theme::Theme;
 pub use update::update;
 pub use view::view;
 
-use crate::assessment::Report;
+use crate::render::saved::Fleet;
 use crate::scan;
 use terminal::Screen;
 use workers::Workers;
 
 pub enum Source {
     Host { options: scan::Options, grace: Duration, readonly: bool },
-    Saved(Vec<Report>),
+    Saved(Fleet),
 }
 
 /// Returns the lines to print once the screen is restored, which say what each kill and thread dump did, and whether
-/// the last kill, if there was one, ended all that it set out to.
+/// the last kill, if there was one, ended all that it set out to, and no saved report went unread.
 pub fn run(source: Source) -> (Vec<String>, Result<bool, Box<dyn Error>>) {
     let theme = Theme::from_environment();
     let (mut app, options) = match source {
         Source::Host { options, readonly: true, .. } => (App::new(Powers::Look, theme), Some(options)),
         Source::Host { options, grace, .. } => (App::new(Powers::Kill { grace }, theme), Some(options)),
-        Source::Saved(reports) => (App::of_saved(reports, theme, jiff::Timestamp::now()), None),
+        Source::Saved(fleet) => (App::of_saved(fleet, theme), None),
     };
     let result = drive(&mut app, options);
-    (app.journal, result.map(|()| !app.kill_failed))
+    (app.journal, result.map(|()| !app.kill_failed && app.unread.is_empty()))
 }
 
 fn drive(app: &mut App, options: Option<scan::Options>) -> Result<(), Box<dyn Error>> {

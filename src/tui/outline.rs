@@ -1,10 +1,11 @@
 //! The rows on show and the cursor among them. The cursor holds on to a process, never to a row.
 
 use super::arrangement::{Arrangement, Matches, Row};
-use super::filter::HostIndex;
+use super::host_index::HostIndex;
 use super::keys::Step;
 use super::row_key::{Item, Part, RowKey, launch_key};
 use crate::assessment::{Container, Report};
+use crate::render::saved::Freshness;
 use crate::render::tree::Node;
 
 #[derive(Default)]
@@ -23,8 +24,9 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn show(&mut self, reports: Vec<Report>) {
-        self.hosts = if reports.len() > 1 { reports.iter().map(HostIndex::of).collect() } else { Vec::new() };
+    pub fn show(&mut self, reports: Vec<Report>, freshness: Freshness) {
+        let index = |report| HostIndex::of(report, freshness.health(report));
+        self.hosts = if reports.len() > 1 { reports.iter().map(index).collect() } else { Vec::new() };
         self.arrangement.folds.retain(|key, _| match key.item {
             Item::Launch(launch, _) => reports[key.host].containers.iter().any(|it| launch_key(it) == launch),
             _ => true,

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use yreap::assessment::{Control, Report, Summary};
 use yreap::tui::{App, Effect, Message, Work};
 
-use driver::{THEME, frame, full_report, live, live_report, press, saved_report, scanned, send};
+use driver::{frame, full_report, live, live_report, press, saved_report, scanned, send};
 
 fn full() -> App {
     live(scanned(full_report()))
@@ -132,7 +132,7 @@ fn all_orphans_means_what_it_does_on_the_command_line() {
     let mut report = with_orphans(3);
     report.containers[1].yarn_control = Control::Unknown;
     report.containers[2].since = None;
-    let preview = frame(&mut live(report), "/nothing\rX", 120, 50);
+    let preview = frame(&mut live(scanned(report)), "/nothing\rX", 120, 50);
     for said in ["in 2 containers?", "YARN may still want it", "first waits", "whether the filter shows them"] {
         assert!(preview.contains(said), "{said}: {preview}");
     }
@@ -189,7 +189,7 @@ fn a_key_that_cannot_act_says_why() {
     ] {
         assert!(frame(&mut full(), keys, 80, 24).lines().last().unwrap().contains(why), "{keys}");
     }
-    let mut saved = App::of_saved(vec![saved_report()], THEME, saved_report().generated_at);
+    let mut saved = driver::open_saved(vec![saved_report()], Vec::new(), saved_report().generated_at);
     assert!(frame(&mut saved, "x", 80, 24).contains("run yreap on the host"));
 }
 
@@ -203,12 +203,19 @@ fn a_fleet_opens_on_its_hosts_with_the_worst_first() {
         report.summary = Summary::of(&report.containers);
         report
     };
-    let fleet = || App::of_saved((0..5).map(healthy).chain([full_report()]).collect(), THEME, now);
+    let fleet = || driver::open_saved((0..5).map(healthy).chain([full_report()]).collect(), Vec::new(), now);
     insta::assert_snapshot!("cluster", frame(&mut fleet(), "", 80, 24));
     insta::assert_snapshot!("cluster-opened", frame(&mut fleet(), "\rj", 80, 24));
-    for (keys, count, containers) in
-        [("/yarnchild", 6, 0), ("/revenue", 1, 1), ("/^worker-3$", 1, 3), ("o/yarnchild", 0, 0), ("o/etl", 1, 1)]
-    {
+    for (keys, count, containers) in [
+        ("/yarnchild", 6, 0),
+        ("/revenue", 1, 1),
+        ("/^worker-3$", 1, 3),
+        ("o/yarnchild", 0, 0),
+        ("o/etl", 1, 1),
+        ("/^CON.*_0002_", 1, 1),
+        ("/(spark|zz)x*$", 6, 0),
+        ("/^(tez|11)$", 1, 1),
+    ] {
         let drawn = frame(&mut fleet(), keys, 100, 50);
         assert!(drawn.contains(&format!("{count} of 6 hosts match")) && order(&drawn).len() == containers, "{drawn}");
     }

@@ -30,8 +30,23 @@ pub fn lines(app: &App) -> Vec<Line<'static>> {
     let failure = app.scan_error.iter().map(|error| format!("The last scan FAILED, so this is out of date: {error}"));
     let gaps = single(app).into_iter().flat_map(describe::gaps).take(MOST_GAPS);
     lines.extend(
-        failure.chain(gaps).map(|text| Line::styled(super::fit(&format!(" {text}"), width), app.theme.caution())),
+        failure
+            .chain(saved_caveats(app))
+            .chain(gaps)
+            .map(|text| Line::styled(super::fit(&format!(" {text}"), width), app.theme.caution())),
     );
+    lines
+}
+
+/// In a list of hosts, each row says whether it is stale.
+fn saved_caveats(app: &App) -> Vec<String> {
+    let mut lines = Vec::from_iter(app.unread.iter().take(MOST_GAPS).cloned());
+    if app.unread.len() > MOST_GAPS {
+        lines.push(format!("Not read: {} more, which are listed when you quit", app.unread.len() - MOST_GAPS));
+    }
+    let saved = single(app).filter(|_| app.powers == Powers::Saved);
+    lines
+        .extend(saved.and_then(|report| app.freshness.staleness(report.generated_at)).map(|it| format!("Stale: {it}")));
     lines
 }
 
@@ -54,7 +69,10 @@ fn place(app: &App) -> Vec<Span<'static>> {
         }
         reports => {
             let troubled = app.outline.hosts.iter().filter(|host| host.health != Health::Ok).count();
-            vec![format!("{}, {troubled} not OK, the worst first", human::count(reports.len(), "report")).into()]
+            let unread = if app.unread.is_empty() { String::new() } else { format!(", {} not read", app.unread.len()) };
+            vec![
+                format!("{}, {troubled} not OK{unread}, the worst first", human::count(reports.len(), "report")).into(),
+            ]
         }
     }
 }
@@ -66,7 +84,7 @@ fn clock(app: &App) -> Span<'static> {
         _ if app.paused => Span::styled(format!("PAUSED at {clock}"), app.theme.caution()),
         Powers::Saved if app.outline.is_fleet() => Span::styled("SAVED ", Theme::STRONG),
         Powers::Saved => {
-            let (time, age) = (newest.strftime("%Y-%m-%d %H:%M UTC"), human::age(newest, app.opened_at));
+            let (time, age) = (newest.strftime("%Y-%m-%d %H:%M UTC"), human::age(newest, app.freshness.now));
             Span::styled(format!("SAVED {age} ago, {time} "), Theme::STRONG)
         }
         Powers::Look => format!("read-only  {clock}").into(),
@@ -113,12 +131,13 @@ fn counts(app: &App, memory: Option<&Memory>, width: usize) -> Vec<Line<'static>
     if reports.is_empty() {
         return Vec::new();
     }
-    let counts = describe::counts(reports.iter()).into_iter();
+    let counts = describe::counts(reports.iter().map(|report| &report.summary)).into_iter();
     let mut needed: Vec<Span> = counts.map(|(status, phrase)| Span::styled(phrase, app.theme.status(status))).collect();
     needed.extend(remains::counts(reports.iter()).into_iter().map(Span::from));
     let mut spare = Vec::new();
     match (single(app), reports.iter().filter(|report| !report.coverage.complete).count()) {
         (Some(report), 0) => spare.push(describe::coverage(report)),
+        (None, 0) if !app.unread.is_empty() => {}
         (None, 0) => spare.push("every scan complete".to_owned()),
         (Some(report), _) => needed.push(Span::styled(describe::coverage(report), app.theme.caution())),
         (None, blind) => needed.push(Span::styled(format!("{blind} INCOMPLETE"), app.theme.caution())),

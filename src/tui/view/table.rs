@@ -10,6 +10,7 @@ use super::columns::{self, Column};
 use super::{draw_lines, fit, paragraph};
 use crate::assessment::{Container, Health, Report, Status};
 use crate::render::cells::Cells;
+use crate::render::saved::Staleness;
 use crate::render::{describe, remains};
 use crate::text::human;
 use crate::tui::app::App;
@@ -93,16 +94,19 @@ fn host_row(app: &App, row: &Row, host_width: usize) -> Vec<Span<'static>> {
         Health::Unknown | Health::Warning => Status::Degraded,
         Health::Ok => Status::Running,
     };
-    let mut found = Vec::new();
+    let mut found = Vec::from_iter(app.freshness.staleness(report.generated_at).map(|it| match it {
+        Staleness::Old(_) => "STALE".to_owned(),
+        Staleness::Future(_) => it.to_string(),
+    }));
     if !report.coverage.complete {
         found.push(describe::coverage(report));
     }
-    if report.node_managers.is_empty() {
+    if !report.node_managers_are_up() {
         found.push(describe::node_managers(report));
     }
-    found.push(describe::counts_in_words([report].into_iter()));
+    found.push(describe::counts_in_words([&report.summary].into_iter()));
     found.extend(remains::counts([report].into_iter()));
-    let (host, age) = (fit(&report.host, host_width), human::age(report.generated_at, app.opened_at));
+    let (host, age) = (fit(&report.host, host_width), human::age(report.generated_at, app.freshness.now));
     let room = usize::from(app.size.width).saturating_sub(GUTTER + HEALTH_WIDTH);
     vec![
         Span::styled(format!("{:HEALTH_WIDTH$}", health.to_string()), app.theme.status(tone)),

@@ -10,13 +10,17 @@ use serde_json::{Value, json};
 use yreap::assessment::{Consent, LaunchKey, LiveLaunch, LiveProcess, Report, Role, SignalScope, Status};
 use yreap::facts::ProcessDetail;
 use yreap::ids::StartMs;
-use yreap::render::saved;
+use yreap::render::saved::{self, Fleet, Freshness, Unread};
 use yreap::tui::{App, Effect, Message, Powers, Theme, Work, update, view};
 
 pub const THEME: Theme = Theme { colours: true, unicode: true };
 
 pub fn saved_report() -> Report {
-    saved::load(&[crate::fixture("reports/v1.json")]).unwrap().remove(0)
+    saved::read(&[crate::fixture("reports/v1.json")], |found| found.report).unwrap().0.remove(0)
+}
+
+pub fn open_saved(reports: Vec<Report>, unread: Vec<Unread>, now: jiff::Timestamp) -> App {
+    App::of_saved(Fleet::new(reports, unread, Freshness { now, max_age: Duration::from_secs(900) }), THEME)
 }
 
 /// The saved report, with something in every field that was added since.

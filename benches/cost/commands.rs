@@ -61,7 +61,7 @@ pub fn run(line: &str, locale: &str) -> Cost {
 }
 
 /// Through GNU time: a child of ours would inherit our own peak.
-fn peak_mib(line: &str) -> f64 {
+pub fn peak_mib(line: &str) -> f64 {
     let script = format!("/usr/bin/time -q -f %M {line} 2>&1 >/dev/null; true");
     let printed = succeed(&mut lab::process::shell(&script, Account::ROOT));
     printed.trim().parse::<f64>().unwrap_or_else(|_| panic!("the benchmark needs GNU time: {printed}")) / 1024.0

@@ -36,7 +36,10 @@ fn measure(sandbox: &Sandbox, name: &str) {
         "kill" => kill_many(sandbox),
         "secured" => secured::reports(sandbox),
         "full-log" => secured::full_log(sandbox),
-        "fleet" => fleet::filter(),
+        "fleet" => {
+            fleet::stream();
+            fleet::filter();
+        }
         "watch" => nodes::named("churn").with(sandbox, |_| watcher::compare(sandbox)),
         "forks" => {
             watcher::forks(sandbox);

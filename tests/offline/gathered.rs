@@ -28,7 +28,7 @@ fn every_form_gives_the_result_of_a_clean_file() {
     let expected = with_file(format!("{a}{b}"), "--report").exits(0).stdout;
     let (lines_a, lines_b) = (prefixed("a", &pretty(&a)), prefixed("b", &pretty(&b)));
     let ansible = format!(
-        "[WARNING]: Platform linux is using the discovered Python\n\
+        "[WARNING]: Platform linux is using the discovered Python\nOrigin: <adhoc 'shell' task>\n\
          a | CHANGED | rc=0 | (stdout) Welcome\\n{} (stderr) sudo: unable to resolve host a\n\
          \x1b[0;33mb | SUCCESS | rc=0 | (stdout) {}\x1b[0m\n",
         a.trim(),
@@ -96,6 +96,7 @@ fn what_may_have_been_a_report_is_named_once_and_is_never_ok() {
         (around("c | UNREACHABLE! => {\n    \"changed\": false,\n    \"unreachable\": true\n}\n"), "c ("),
         (around("c | FAILED | rc=2 | (stdout)  (stderr) no\nc | FAILED! => {\"changed\": true}\n"), "c ("),
         (around("c | CHANGED | rc=0 | (stdout) \n"), "c ("),
+        (among_named("c: Welcome\npdsh@admin: c: ssh exited with exit code 1\n"), "ssh exited"),
         (among_named("c: This account is currently not available.\n"), "no report, but: This account"),
         (among_named(&format!("c: {}", &leak[..400])), "c ("),
         (among_named(&format!("c: {}", &leak[400..])), "c ("),

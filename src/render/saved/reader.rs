@@ -27,6 +27,7 @@ pub struct Found<'a> {
 #[derive(Default)]
 struct Stream {
     open: Option<Object>,
+    is_from_ansible: bool,
     is_in_list: bool,
     /// The last thing in it was not a report, so further pieces are of the same damage.
     is_damaged: bool,
@@ -50,7 +51,7 @@ pub struct Reader<'a> {
     streams: BTreeMap<Option<String>, Stream>,
     unread: Vec<Unread>,
     has_reports: bool,
-    /// Some report came with its worker's name, so any other name in that place is a worker too.
+    /// Some report came behind pdsh's `host: `, so any other word before a colon is a worker too.
     has_labels: bool,
 }
 
@@ -64,7 +65,6 @@ impl<'a> Reader<'a> {
         self.line += 1;
         let line = lines::without_colours(line.trim_end_matches(['\r', '\n']));
         let Line { host, text, form } = Line::of(&line);
-        self.has_labels |= form != Form::Plain;
         if form == Form::AnsibleFailure {
             self.note(host, self.line, Cause::NoReport(quote(text)));
             // Without `-o`, Ansible's own JSON follows on lines that name no worker.
@@ -75,6 +75,7 @@ impl<'a> Reader<'a> {
         }
         let key = host.map(str::to_owned);
         let mut stream = self.streams.remove(&key).unwrap_or_default();
+        stream.is_from_ansible |= form != Form::Plain;
         self.continue_stream(&mut stream, Line { host, text, form });
         self.streams.insert(key, stream);
     }
@@ -131,7 +132,7 @@ impl<'a> Reader<'a> {
                     let (json, rest) = text.split_at(reports.byte_offset());
                     (self.take)(Found { report, json, label: host, file: &self.file, line });
                     (self.has_reports, stream.is_accounted_for, stream.is_damaged) = (true, true, false);
-                    self.has_labels |= host.is_some();
+                    self.has_labels |= host.is_some() && !stream.is_from_ansible;
                     text = rest;
                     continue;
                 }
@@ -195,8 +196,9 @@ impl<'a> Reader<'a> {
             if stream.is_in_list && !stream.is_damaged {
                 self.note_damage(&mut stream, host, self.line, Cause::ListCutShort);
             }
+            let is_a_worker = stream.is_from_ansible || (host.is_some() && self.has_labels);
             match stream.last_words {
-                Some((line, words)) if host.is_some() && self.has_labels && !stream.is_accounted_for => {
+                Some((line, words)) if is_a_worker && !stream.is_accounted_for => {
                     self.note(host, line, Cause::NoReport(words));
                 }
                 words => last_words = last_words.max(words),
@@ -206,8 +208,8 @@ impl<'a> Reader<'a> {
         let emptiness = held_nothing.then(|| last_words.map_or(Cause::Empty, |(_, words)| Cause::NoReport(words)));
         // ssh and pdsh each have a line about a dead worker, and the first says why.
         let mut named = rustc_hash::FxHashSet::default();
-        self.unread.sort_by_key(|it| it.line);
         self.unread.retain(|it| it.host.clone().is_none_or(|host| named.insert(host)));
+        self.unread.sort_by_key(|it| it.line);
         let whole = interruption.or(emptiness).map(|cause| Unread { file: self.file, line: None, host: None, cause });
         self.unread.into_iter().chain(whole).collect()
     }

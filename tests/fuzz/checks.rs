@@ -37,7 +37,9 @@ fn saved_reports(text: &str) {
     read(text);
     // A line that starts as a compressed file does ends the reading.
     let (reports, unread) = read(&format!("{REPORT}\n{text}\nw1: {REPORT}\n{REPORT}\n"));
-    assert!(reports >= 3 || (unread > 0 && ["BZh", "PK\x03\x04"].iter().any(|start| text.contains(start))));
+    assert!(
+        reports >= 3 || (unread > 0 && ["BZh", "PK\x03\x04", "\x04\"M\x18"].iter().any(|start| text.contains(start)))
+    );
     let cut = &REPORT[..1 + text.len() % (REPORT.len() - 1)];
     assert!(read(&format!("{REPORT}\n{text}\n{cut}\n{REPORT}\n")).1 > 0);
 }

@@ -38,6 +38,8 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Report {
     pub schema_version: u32,
     pub host: Text,
+    /// Tells apart workers that share a name. It changes when the worker starts again.
+    pub host_id: Option<Text>,
     #[cfg_attr(test, schemars(with = "String", extend("format" = "date-time")))]
     pub generated_at: Timestamp,
     pub coverage: Coverage,
@@ -236,12 +238,6 @@ impl Report {
         let mut states = self.verified_node_managers().map(|manager| manager.state).peekable();
         states.peek().is_some() && states.all(|state| state == NodeManagerState::Running)
     }
-
-    /// Orders hosts with the worst first.
-    pub fn rank(&self) -> impl Ord + use<> {
-        let memory = std::cmp::Reverse(self.summary.orphaned_rss_bytes);
-        (Health::of(self), memory, self.host.clone(), std::cmp::Reverse(self.generated_at))
-    }
 }
 
 impl Summary {
@@ -264,6 +260,7 @@ impl Summary {
 
     pub fn count(&self, status: Status) -> usize {
         match status {
+            Status::Later(_) => 0,
             Status::Orphaned => self.orphaned,
             Status::Degraded => self.degraded,
             Status::Unsupervised => self.unsupervised,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::Body;
-use ureq::http::header::{AUTHORIZATION, COOKIE, HOST, SET_COOKIE, WWW_AUTHENTICATE};
+use ureq::http::header::{AUTHORIZATION, COOKIE, HOST, LOCATION, REFRESH, SET_COOKIE, WWW_AUTHENTICATE};
 use ureq::http::{HeaderName, Response, Uri};
 use ureq::tls::TlsConfigBuilder;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
@@ -23,11 +23,18 @@ const PAUSE_AFTER_FAILED_LOGIN: Duration = Duration::from_secs(30);
 #[derive(Clone, Default)]
 pub struct Session(Arc<Mutex<SessionState>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct SessionState {
     cookie: Option<String>,
     wants_name: bool,
     failed_login: Option<(Instant, String)>,
+}
+
+impl Session {
+    /// A session that starts with this one's login, and whose failures this one does not learn of.
+    pub fn detached(&self) -> Session {
+        Session(Arc::new(Mutex::new(lock(&self.0).clone())))
+    }
 }
 
 /// Where a Kerberos login comes from. The errors say why there is none.
@@ -42,6 +49,17 @@ pub trait Credentials {
 pub struct Reply {
     pub status: u16,
     pub body: Vec<u8>,
+    /// Where it says to ask instead.
+    pub redirect: Option<Uri>,
+}
+
+impl Reply {
+    fn new(response: &Response<Body>, body: Vec<u8>) -> Reply {
+        // Hadoop 2.6 sends `Refresh: 3; url=...` in place of a redirect.
+        let refresh = headers(response, REFRESH).filter_map(|value| Some(value.split_once("url=")?.1));
+        let redirect = headers(response, LOCATION).chain(refresh).find_map(|url| url.parse().ok());
+        Reply { status: response.status().as_u16(), body, redirect }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -96,7 +114,7 @@ impl Client {
         if is_denied && !std::mem::replace(&mut lock(&self.session.0).wants_name, true) {
             return self.get(url, credentials, deadline);
         }
-        Ok(Reply { status: response.status().as_u16(), body })
+        Ok(Reply::new(&response, body))
     }
 
     fn log_in(&self, url: &str, credentials: &dyn Credentials, deadline: Instant) -> Result<Reply, Failure> {
@@ -122,7 +140,7 @@ impl Client {
             return Err(give_up("it did not accept the ticket".to_owned()));
         }
         lock(&self.session.0).cookie = cookie;
-        Ok(Reply { status, body })
+        Ok(Reply::new(&response, body))
     }
 
     fn send(

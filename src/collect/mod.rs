@@ -1,6 +1,7 @@
 //! Every read of /proc, the local dirs, and the NodeManager's configuration, web port and log. Nothing here judges.
 
 pub mod cgroups;
+mod child;
 pub mod config;
 pub mod connections;
 mod details;
@@ -17,11 +18,13 @@ mod places;
 pub mod proc_dir;
 pub mod process_detail;
 pub mod process_table;
+pub mod resource_manager;
 pub mod rest;
 pub mod rights;
 mod root;
 mod shutdown;
 mod sockets;
+pub mod systemd;
 pub mod timed_reader;
 pub mod users;
 

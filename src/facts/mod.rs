@@ -34,7 +34,9 @@ pub use index::{DiskIndex, LaunchIndex, ManagerIndex, ProcessIndex};
 pub use killed_by::{KilledBy, SignalSource, SignalTarget};
 pub use known::{Known, View};
 pub use needs::{DiskNeed, FileNeed, LogNeed, Needs, Question, Urgency};
-pub use node_manager::{Answer, Config, KerberosLogin, LivenessChecks, NodeManager, Principal, Rest};
+pub use node_manager::{
+    Answer, Config, KerberosLogin, LivenessChecks, NodeManager, Principal, ResourceManagers, Rest, WebAddress,
+};
 pub use place::Place;
 pub use process::{Details, Parts, Process, UnreadProcess};
 pub use process_detail::{ProcessDetail, ProcessDetails};

@@ -76,6 +76,27 @@ pub struct Config {
     /// Kept out of fixtures: it is for logging in, and no rule depends on it.
     #[serde(skip)]
     pub kerberos: Option<KerberosLogin>,
+    /// Kept out of fixtures too, like the next one.
+    #[serde(skip)]
+    pub resource_managers: ResourceManagers,
+    /// Its list of containers may leave out those of other users than the caller.
+    #[serde(skip)]
+    pub filters_container_list: bool,
+}
+
+/// The web ports of the cluster's ResourceManagers. There are several under high availability.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ResourceManagers {
+    pub addresses: Vec<WebAddress>,
+    pub is_https: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct WebAddress {
+    pub host: String,
+    pub port: u16,
+    /// The configuration names this host. Otherwise it is only Hadoop's default, and gets no credentials.
+    pub is_named: bool,
 }
 
 /// How to log in to the NodeManager's web port with its own keys. The paths are those that it would open.

@@ -28,7 +28,7 @@ pub fn extract(at_start: &Properties, in_force: &Properties) -> Result<Config, S
         let value = at_start.get(&format!("yarn.nodemanager.linux-container-executor.{key}"));
         value.filter(|_| executor.ends_with(".LinuxContainerExecutor"))
     };
-    let https_only = is(in_force, "yarn.http.policy", "HTTPS_ONLY");
+    let https_only = is_https_only(in_force);
     Ok(Config {
         local_dirs: dirs(at_start, LOCAL_DIRS),
         // Its default is a path only where the start script has set `yarn.log.dir`.
@@ -43,6 +43,9 @@ pub fn extract(at_start: &Properties, in_force: &Properties) -> Result<Config, S
         cgroup_hierarchy: of_linux_executor("cgroups.hierarchy").map(|path| format!("/{}", path.trim_matches('/'))),
         cgroup_delete_timeout_ms: of_linux_executor("cgroups.delete-timeout-ms").as_deref().and_then(long),
         memory_mb: in_force.get("yarn.nodemanager.resource.memory-mb").as_deref().and_then(long).filter(|&mb| mb > 0),
+        filters_container_list: ["yarn.webapp.filter-entity-list-by-user", "yarn.acl.enable"]
+            .iter()
+            .all(|key| is(in_force, key, "true")),
         ..Config::default()
     })
 }
@@ -73,7 +76,11 @@ pub fn without_file_scheme(url: &str) -> &str {
     }
 }
 
-fn is(properties: &Properties, key: &str, expected: &str) -> bool {
+pub fn is_https_only(properties: &Properties) -> bool {
+    is(properties, "yarn.http.policy", "HTTPS_ONLY")
+}
+
+pub fn is(properties: &Properties, key: &str, expected: &str) -> bool {
     properties.get(key).is_some_and(|value| value.eq_ignore_ascii_case(expected))
 }
 
@@ -81,7 +88,7 @@ fn port(properties: &Properties, key: &str) -> Option<u16> {
     properties.get(key)?.rsplit_once(':')?.1.parse().ok()
 }
 
-fn list(value: &str) -> impl Iterator<Item = &str> {
+pub fn list(value: &str) -> impl Iterator<Item = &str> {
     value.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
 }
 

@@ -2,6 +2,9 @@
 
 mod keys;
 mod properties;
+mod request;
+mod resource_managers;
+mod trust_store;
 mod xml;
 
 use std::collections::HashMap;
@@ -14,32 +17,16 @@ use rustix::time::ClockId;
 use serde::Deserialize;
 
 pub use properties::Properties;
+pub use request::Request;
+pub use trust_store::trusted_certificates;
 
 use super::jvm_process::{self, JvmProcess};
 use super::proc_dir::{ProcDir, Task, start_of};
-use super::root::Root;
-use super::timed_reader::{Job, Resource, TimedReader};
+use super::timed_reader::TimedReader;
 use crate::facts::Config;
 use crate::ids::Pid;
-use crate::text::Text;
 
 pub const SITE_FILE: &str = "yarn-site.xml";
-
-pub struct Request {
-    pub task: Task,
-    pub user: Option<Text>,
-    pub in_other_mounts: bool,
-    /// In our own mount namespace. Replaces the search of its class path.
-    pub conf_dir: Option<PathBuf>,
-}
-
-impl Job for Request {
-    type Output = Result<Config, String>;
-
-    fn resource(&self) -> Resource {
-        Resource::Config(self.task.pid)
-    }
-}
 
 /// Each configuration, or what is wrong with it.
 pub fn read(proc: Arc<ProcDir>, requests: Vec<Request>, timed: &TimedReader) -> Vec<Result<Config, String>> {
@@ -79,6 +66,7 @@ pub(super) fn from_live(json: &[u8], on_disk: Option<&Config>) -> Option<Config>
     Some(Config {
         file: on_disk.and_then(|config| config.file.clone()),
         kerberos: on_disk.and_then(|config| config.kerberos.clone()),
+        resource_managers: on_disk.map(|config| config.resource_managers.clone()).unwrap_or_default(),
         ..keys::extract(&properties, &properties).ok()?
     })
 }
@@ -89,21 +77,13 @@ fn resolve(
     process: JvmProcess,
     was_running_at: impl FnOnce(Timestamp) -> bool,
 ) -> Result<Config, String> {
-    let mut system: HashMap<String, String> =
-        request.user.iter().map(|user| ("user.name".to_owned(), user.to_string())).collect();
-    system.extend(process.system_properties().map(|(key, value)| (key.to_owned(), value.to_owned())));
+    let (files, mut properties) = (request.files(&process), request.empty_properties(&process));
+    let from_environ = || process.environ.as_ref()?.get("KRB5_CONFIG").map(String::as_str);
+    let krb5_conf = process.system_property("java.security.krb5.conf").or_else(from_environ).map(str::to_owned);
     let JvmProcess { arguments: jvm, environ, root, cwd } = process;
-    let has_environ = environ.is_some();
-    let environ = environ.unwrap_or_default();
-    let files = match &request.conf_dir {
-        Some(dir) => xml::Files { root: Root::default(), class_path: vec![dir.clone()] },
-        None => xml::Files { root: root.clone(), class_path: class_path(jvm.options, &environ, cwd) },
-    };
-    let krb5_conf = system.get("java.security.krb5.conf").or(environ.get("KRB5_CONFIG")).cloned();
-    let mut properties = Properties::new(system, environ);
 
     let site = files.on_class_path(Path::new(SITE_FILE))?;
-    if site.is_none() && !has_environ {
+    if site.is_none() && environ.is_none() {
         return Err("its class path cannot be read; run as root, or give --conf-dir".to_owned());
     }
     files.load_from_class_path("core-site.xml", &mut properties)?;
@@ -127,6 +107,7 @@ fn resolve(
     let mut config = keys::extract(&at_start, in_force)
         .map_err(|fault| format!("{}: {fault}", file.as_deref().unwrap_or("its arguments")))?;
     config.kerberos = keys::kerberos(in_force, krb5_conf.as_deref(), cwd);
+    config.resource_managers = resource_managers::extract(in_force);
     config.may_be_stale = request.conf_dir.is_some() || in_force.last_change.is_some_and(was_running_at);
     // With no file, the site's own values may be somewhere that was not found, such as in a jar.
     let is_only_a_default = |key| file.is_none() && !overrides.sets(key);
@@ -192,19 +173,6 @@ fn was_running_at(proc: &ProcDir, pid: Pid, time: Timestamp) -> bool {
     // Cloudera's start script rewrites the files and then becomes the JVM, whose second thread dates that moment.
     let threads = proc.numbers(&format!("{pid}/task"), 0).unwrap_or_default();
     !threads.get(1).is_some_and(|&(thread, _)| started_later(Task { pid, thread: Some(thread) }))
-}
-
-/// The folders that Hadoop's class loader would search, then the ones that its scripts put there.
-fn class_path(options: &[&str], environ: &HashMap<String, String>, cwd: &Path) -> Vec<PathBuf> {
-    let option = options
-        .windows(2)
-        .rev()
-        .find(|pair| matches!(pair[0], "-cp" | "-classpath" | "--class-path"))
-        .map(|pair| pair[1]);
-    let variable = |name| environ.get(name).map(String::as_str);
-    let entries = option.or(variable("CLASSPATH")).into_iter().flat_map(|path| path.split(':'));
-    let folders = entries.filter(|entry| !entry.ends_with('*') && !entry.ends_with(".jar"));
-    folders.chain(variable("HADOOP_CONF_DIR")).chain(variable("YARN_CONF_DIR")).map(|folder| cwd.join(folder)).collect()
 }
 
 #[cfg(test)]

@@ -26,6 +26,14 @@ pub fn choose<'a>(pattern: &str, names: &'a [String], own_host: &str) -> Option<
     names.iter().map(String::as_str).filter(fits).min_by_key(distance)
 }
 
+/// The principal of another host's web port, in the realm of `ours`. Hadoop's clients too take the host from the URL.
+pub fn of_web_port(host: &str, ours: &str) -> String {
+    match parts(ours).2 {
+        Some(realm) => format!("HTTP/{host}@{realm}"),
+        None => format!("HTTP/{host}"),
+    }
+}
+
 pub fn host(name: &str) -> Option<&str> {
     parts(name).1
 }

@@ -1,41 +1,27 @@
 //! Asking a NodeManager about containers by id, at one of its own sockets.
 
+mod allocations;
+mod connection;
 mod endpoint;
 mod login;
 
 use std::collections::BTreeMap;
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use rustix::thread::LinkNameSpaceType;
 use serde_json::Value;
-use ureq::tls::TlsConfig;
 
-use super::config;
-use super::http::{Client, Credentials, Failure, Reply, Session};
-use super::proc_dir::{ProcDir, Task};
+pub use allocations::{Allocations, allocations};
+pub(super) use connection::enter_network_of;
+pub use connection::{Connection, Inquiry};
+
+use super::http::{Failure, Reply};
+use super::proc_dir::ProcDir;
 use crate::facts::{Answer, Config, Rest};
-use crate::ids::{ContainerId, Uid};
+use crate::ids::ContainerId;
 use crate::text::Text;
 
 /// For all the questions to one NodeManager together, with the login.
 pub const TIME_LIMIT: Duration = Duration::from_secs(2);
-
-pub struct Inquiry {
-    pub task: Task,
-    pub uid: Option<Uid>,
-    pub config: Option<Config>,
-    /// No other NodeManager runs here, so a socket of its user on the default port is its own.
-    pub is_alone: bool,
-    /// The most important first. With no question at all, it is only checked for answering, which needs no login.
-    pub ids: Vec<ContainerId>,
-    /// Also ask for the configuration that it is running with.
-    pub wants_live_config: bool,
-    /// Do not contact the KDC.
-    pub local_only: bool,
-    /// Keep one for each NodeManager process, so that a later scan needs no new login.
-    pub session: Session,
-}
 
 #[derive(Default)]
 pub struct Replies {
@@ -71,30 +57,18 @@ pub fn ask(proc: &ProcDir, inquiries: &[Inquiry], time_limit: Duration) -> Vec<R
 }
 
 fn converse(proc: &ProcDir, inquiry: &Inquiry, deadline: Instant, replies: &mut Replies) -> Result<u16, Rest> {
-    let Inquiry { task, uid, is_alone, local_only, .. } = *inquiry;
-    let config = inquiry.config.as_ref();
-    enter_network_of(proc, task)
-        .map_err(|error| Rest::Refused(format!("its network namespace cannot be entered: {error}").into()))?;
-    // The kernel's word on whose socket it is says more than a certificate could, and the connection stays on this host.
-    let client = Client::new(TlsConfig::builder().disable_verification(true), inquiry.session.clone());
-    let endpoint = endpoint::Search { proc, task, uid, config, is_alone }.find(&client, deadline)?;
-    let login = config.and_then(|config| config.kerberos.as_ref());
-    let keys = login::OwnKeys { proc, task, uid, login, proof: endpoint.proof.as_ref(), local_only };
-    let get =
-        |path: &str, credentials: Option<&dyn Credentials>| client.get(&endpoint.url(path), credentials, deadline);
-    let port = endpoint.address.port();
-
+    let connection = Connection::open(proc, inquiry, deadline)?;
+    let port = connection.port();
     if inquiry.wants_live_config {
-        // Hadoop 2.6 goes by the parameter, and Hadoop 3 by the Accept header. The page may be for administrators only.
-        match get("conf?format=json", Some(&keys)) {
-            Ok(reply) => replies.live_config = config::from_live(&reply.body, config),
+        match connection.live_config() {
+            Ok(config) => replies.live_config = config,
             // A page that is too large says nothing about the other questions.
             Err(Failure::Protocol) => {}
             Err(failure) => return Err(describe(failure)),
         }
     }
     if inquiry.ids.is_empty() {
-        let reply = get("ws/v1/node/info", None);
+        let reply = connection.get_without_login("ws/v1/node/info");
         return match reply {
             // Asking for a login is an answer too.
             Err(Failure::NoLogin(_)) => Ok(port),
@@ -103,7 +77,7 @@ fn converse(proc: &ProcDir, inquiry: &Inquiry, deadline: Instant, replies: &mut 
         };
     }
     for &id in &inquiry.ids {
-        match accepted(get(&format!("ws/v1/node/containers/{id}"), Some(&keys))) {
+        match accepted(connection.get(&format!("ws/v1/node/containers/{id}"))) {
             Ok(reply) => note_answer(id, &reply, replies),
             // More questions than fit into the time are no fault of the NodeManager.
             Err(_) if !replies.answers.is_empty() => break,
@@ -150,13 +124,4 @@ fn note_answer(id: ContainerId, reply: &Reply, replies: &mut Replies) {
         (404, _) if error["exception"] == "NotFoundException" => drop(replies.answers.insert(id, Answer::NotFound)),
         _ => {}
     }
-}
-
-fn enter_network_of(proc: &ProcDir, task: Task) -> rustix::io::Result<()> {
-    // Each namespace has its own inode for this file, and unlike `ns/net` anyone may look at it.
-    if proc.metadata(&task.path("net/tcp"))?.st_ino == proc.metadata("self/net/tcp")?.st_ino {
-        return Ok(());
-    }
-    let namespace = proc.open_of(task, "ns/net")?;
-    rustix::thread::move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network))
 }

@@ -3,6 +3,7 @@
 //! The serialized form is public. The doc comments on these types are the descriptions in its JSON Schema.
 //! A new field needs a default, so that older saved reports still open.
 
+pub mod check;
 mod footprint;
 mod health;
 pub mod history;

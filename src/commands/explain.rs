@@ -14,6 +14,7 @@ use crate::record::Source;
 use crate::render::explain::{self, Answer};
 use crate::render::{history, saved};
 use crate::scan::impact::{Depth, Impact};
+use crate::scan::owners::Interest;
 use crate::scan::{LivenessChecks, Scanner};
 use crate::text::human;
 
@@ -52,8 +53,11 @@ fn on_this_host(cli: &Cli, arguments: &ExplainArgs) -> Outcome {
     let questions: Vec<Question> = arguments.targets.iter().map(|subject| question(subject, runs_task)).collect();
     let mut named: Vec<&Container> = questions.iter().flat_map(|it| explain::containers(&report, it.target)).collect();
     named.dedup_by_key(|container| container.launch_key());
+    let applications: Vec<_> = named.iter().map(|container| container.application_id).collect();
+    scanner.ask_about_owners(&report, Interest::Only(&applications));
     let footprints = impact.inspect(&named, Depth::Full, cli.timeout);
     report.apply(|key| footprints.get(&key));
+    scanner.add_owners(&mut report, Interest::Only(&applications));
 
     let explain = |question: Question| {
         let exists = question.target.pid().is_some_and(|pid| proc.process(pid, &mut Vec::new()).is_ok());

@@ -2,6 +2,7 @@
 
 pub mod balance;
 pub mod cells;
+pub mod check;
 pub mod describe;
 pub mod explain;
 pub mod findings;

@@ -1,8 +1,11 @@
 //! The one loop of a scan: the model says what it needs, and a source reads it.
 
+pub mod check;
+mod contact;
 mod host_reader;
 pub mod impact;
 mod logs;
+pub mod owners;
 mod questions;
 mod scanner;
 

@@ -47,21 +47,11 @@ impl Answers {
         let (mut asked, mut inquiries) = (Vec::new(), Vec::new());
         for (index, questions) in by_manager {
             let Some(ids) = self.still_open(facts, index, &questions) else { continue };
-            let config = match &facts.node_manager_mut(index).config {
-                Read::Value(Ok(config)) => Some(config.clone()),
-                _ => None,
-            };
-            let process = &facts.processes[index];
-            inquiries.push(Inquiry {
-                task: table.task(index),
-                uid: if let Read::Value(uid) = process.details.uid { Some(uid) } else { None },
-                wants_live_config: !ids.is_empty() && config.as_ref().is_some_and(|config| config.may_be_stale),
-                config,
-                is_alone: facts.node_managers.len() == 1,
-                ids,
-                local_only: self.local_only,
-                session: self.sessions.entry(process.identity()).or_default().clone(),
-            });
+            self.sessions.entry(facts.processes[index].identity()).or_default();
+            let inquiry = self.inquiry(facts, index, table);
+            let wants_live_config =
+                !ids.is_empty() && inquiry.config.as_ref().is_some_and(|config| config.may_be_stale);
+            inquiries.push(Inquiry { ids, wants_live_config, ..inquiry });
             asked.push(index);
         }
 
@@ -77,6 +67,25 @@ impl Answers {
             let manager = facts.node_manager_mut(index);
             manager.rest = all.rest.clone();
             copy(all, &ids, manager);
+        }
+    }
+
+    /// One that asks nothing yet.
+    pub fn inquiry(&self, facts: &Facts, index: ProcessIndex, table: &ProcessTable) -> Inquiry {
+        let process = &facts.processes[index];
+        let config = match facts.node_managers.get(&process.pid).map(|manager| &manager.config) {
+            Some(Read::Value(Ok(config))) => Some(config.clone()),
+            _ => None,
+        };
+        Inquiry {
+            task: table.task(index),
+            uid: if let Read::Value(uid) = process.details.uid { Some(uid) } else { None },
+            config,
+            is_alone: facts.node_managers.len() == 1,
+            ids: Vec::new(),
+            wants_live_config: false,
+            local_only: self.local_only,
+            session: self.sessions.get(&process.identity()).cloned().unwrap_or_default(),
         }
     }
 

@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
+use super::contact::{self, Contact};
 use super::host_reader::HostReader;
 use super::impact::Impact;
+use super::owners::{Interest, Owners};
 use crate::assessment::{self, Gap, GapCode, Report, Role, Status};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::{Facts, LivenessChecks, Recorded};
@@ -48,6 +50,7 @@ pub struct Scanner {
     reader: HostReader,
     timer: SuspectTimer,
     impact: Impact,
+    owners: Owners,
     facts: Facts,
     /// The processes whose `stat` the next scan must read again.
     watched: FxHashSet<Pid>,
@@ -59,6 +62,7 @@ impl Scanner {
         let reader = HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone(), options.local_only)?;
         Ok(Scanner {
             impact: Impact::new(reader.table.proc()),
+            owners: Owners::default(),
             reader,
             options,
             timer: SuspectTimer::default(),
@@ -66,6 +70,11 @@ impl Scanner {
             watched: FxHashSet::default(),
             proven: BTreeMap::new(),
         })
+    }
+
+    /// Shares what is known of applications with other scanners.
+    pub fn with_owners(self, owners: Owners) -> Scanner {
+        Scanner { owners, ..self }
     }
 
     pub fn proc(&self) -> Arc<ProcDir> {
@@ -123,6 +132,27 @@ impl Scanner {
         self.run_pass()
     }
 
+    /// Starts asking whose jobs the last scan found, and does not wait. Later scans have the answers.
+    pub fn ask_about_owners(&self, report: &Report, interest: Interest) {
+        self.owners.ask(&self.proc(), report, self.contacts(report), interest);
+    }
+
+    /// Asks whose jobs the last scan found, and waits up to a second for the answers.
+    pub fn add_owners(&self, report: &mut Report, interest: Interest) {
+        self.ask_about_owners(report, interest);
+        self.owners.wait(self.time_left());
+        self.owners.add_to(report);
+    }
+
+    pub(super) fn contacts(&self, report: &Report) -> Vec<Contact> {
+        contact::all(report, &self.facts, &self.reader.table, &self.reader.answers, self.options.conf_dir.as_deref())
+    }
+
+    /// What the last scan has left of its timeout.
+    pub(super) fn time_left(&self) -> Duration {
+        self.reader.timed.time_left()
+    }
+
     /// The last scan's facts, with all else that any rule could ask for. Tests replay them.
     pub fn read_everything(&mut self) -> Facts {
         let mut facts = self.facts.clone();
@@ -142,6 +172,7 @@ impl Scanner {
             add_timeout(&mut report, &format!("the scan did not finish in {}", human::seconds(self.options.timeout)));
         }
         self.impact.add_to(&mut report, &self.facts.processes, self.reader.timed.time_left());
+        self.owners.add_to(&mut report);
         self.watched = worth_watching(&report);
         Ok(report)
     }

@@ -18,6 +18,7 @@ use crate::kill::plan::Plan;
 use crate::kill::thread_dump;
 use crate::kill::{self, Controls, Settings};
 use crate::scan::impact::{Depth, Impact};
+use crate::scan::owners::{Interest, Owners};
 use crate::scan::{self, LivenessChecks, Scanner};
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -29,6 +30,8 @@ pub struct Workers(Option<Host>);
 struct Host {
     options: scan::Options,
     proc: Arc<ProcDir>,
+    /// A kill makes scans of its own, and its record should have the names that the screen showed.
+    owners: Owners,
     messages: Sender<Message>,
     subjects: Sender<Vec<Identity>>,
     inspections: Sender<(Vec<Container>, Depth)>,
@@ -38,11 +41,13 @@ struct Host {
 impl Workers {
     pub fn start(options: Option<scan::Options>, messages: Sender<Message>) -> Result<Workers, Box<dyn Error>> {
         let Some(options) = options else { return Ok(Workers(None)) };
-        let scanner = Scanner::new(options.clone())?;
+        let owners = Owners::default();
+        let scanner = Scanner::new(options.clone())?.with_owners(owners.clone());
         let (subjects, requests) = mpsc::channel();
         let (inspections, to_inspect) = mpsc::channel();
         let host = Host {
             proc: scanner.proc(),
+            owners,
             options,
             messages: messages.clone(),
             subjects,
@@ -66,14 +71,14 @@ impl Workers {
             Work::Interrupt => host.controls.interrupt.store(true, Relaxed),
             Work::Kill { plan, grace, not_before } => {
                 host.controls = Controls::default();
-                let (options, controls, messages) =
-                    (host.options.clone(), host.controls.clone(), host.messages.clone());
+                let (options, owners, controls, messages) =
+                    (host.options.clone(), host.owners.clone(), host.controls.clone(), host.messages.clone());
                 host.once(
                     move || {
                         while Instant::now() < not_before && !controls.interrupt.load(Relaxed) {
                             std::thread::sleep(Duration::from_millis(50));
                         }
-                        Message::Killed(carry_out(plan, grace, options, &controls, &messages))
+                        Message::Killed(carry_out(plan, grace, options, owners, &controls, &messages))
                     },
                     |error| Message::Killed(Err(error)),
                 );
@@ -103,11 +108,13 @@ fn carry_out(
     plan: Plan,
     grace: Duration,
     options: scan::Options,
+    owners: Owners,
     controls: &Controls,
     messages: &Sender<Message>,
 ) -> Result<Plan, String> {
     let announce = |phase| drop(messages.send(Message::Killing(phase)));
     Scanner::new(scan::Options { checks: LivenessChecks::None, ..options })
+        .map(|scanner| scanner.with_owners(owners))
         .and_then(|mut scanner| {
             kill::execute(plan, &mut scanner, &Settings { grace, thread_dumps: None }, controls, announce)
         })
@@ -117,7 +124,13 @@ fn carry_out(
 fn keep_scanning(mut scanner: Scanner, messages: &Sender<Message>) {
     let mut report = scanner.scan_and_recheck();
     let mut began = Instant::now();
-    while messages.send(Message::Scanned(report.map(Box::new).map_err(|error| error.to_string()))).is_ok() {
+    loop {
+        if let Ok(report) = &report {
+            scanner.ask_about_owners(report, Interest::Everything);
+        }
+        if messages.send(Message::Scanned(report.map(Box::new).map_err(|error| error.to_string()))).is_err() {
+            return;
+        }
         // A slow scan still leaves the host half of the time.
         std::thread::sleep(REFRESH.saturating_sub(began.elapsed()).max(REFRESH / 2));
         began = Instant::now();

@@ -1,5 +1,6 @@
 //! The command line. The man page and the shell completions are generated from it.
 
+mod check;
 mod explain;
 mod record;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
+pub use check::{CheckArgs, Question};
 pub use explain::ExplainArgs;
 pub use record::{HistoryArgs, WatchArgs};
 
@@ -89,6 +91,8 @@ pub enum Command {
     Watch(WatchArgs),
     /// List past leaks, kills and refusals
     History(HistoryArgs),
+    /// Answer a question before maintenance: exit 0 for yes, and 1 for no or cannot tell
+    Check(CheckArgs),
 }
 
 #[derive(Debug, Args)]
@@ -163,6 +167,9 @@ impl Cli {
             Some(Command::Watch(_)) if self.readonly => Some("watch cannot be used with --readonly"),
             Some(Command::Watch(_) | Command::History(_)) if !self.from.is_empty() => {
                 Some("watch and history concern this host, and cannot be used with --from")
+            }
+            Some(Command::Check(_)) if !self.from.is_empty() => {
+                Some("check concerns this host, and cannot be used with --from")
             }
             // A sudo rule that ends in `--readonly *` must not lend root's rights over files.
             _ if self.readonly && names_a_file => {

@@ -1,5 +1,6 @@
 //! What each command does, from parsed arguments to an exit code.
 
+mod check;
 mod console;
 mod explain;
 mod history;
@@ -50,6 +51,7 @@ fn dispatch(cli: &Cli) -> Outcome {
         (Some(Command::Kill(arguments)), _) => kill::run(cli, arguments),
         (Some(Command::Watch(arguments)), _) => watch::run(cli, arguments),
         (Some(Command::History(arguments)), _) => history::run(cli, arguments),
+        (Some(Command::Check(arguments)), _) => check::run(cli, arguments),
         (None, Some(format)) => report::run(cli, format),
         (None, None) if has_screen => user_interface(cli),
         (None, None) => report::run(cli, Format::Text),

@@ -11,19 +11,22 @@ use serde::Serialize;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use super::{Outcome, console};
+use crate::assessment::Report;
 use crate::cli::{Cli, KillArgs};
 use crate::collect::proc_dir::signal_bit;
 use crate::exit::Exit;
 use crate::kill::plan::Plan;
 use crate::kill::select::{self, Limits, Selection};
 use crate::kill::{self, Controls, Phase, Settings, summary};
+use crate::scan::owners::Interest;
 use crate::scan::{LivenessChecks, Scanner};
 use crate::text::human;
 
 pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::None))?;
-    let report = scanner.scan_and_recheck()?;
+    let mut report = scanner.scan_and_recheck()?;
     let scanned = Instant::now();
+    name_owners(&scanner, &mut report, arguments);
     let scope = if arguments.orphans {
         Selection::Orphans
     } else {
@@ -81,6 +84,18 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
         Phase::Killing => output.say(&["Sending KILL to what is left.".to_owned()]),
     })?;
     output.conclude(&plan, summary::outcome(&plan, notes_shown), plan.succeeded())
+}
+
+/// Names are waited for only where someone reads the preview before any signal is sent.
+fn name_owners(scanner: &Scanner, report: &mut Report, arguments: &KillArgs) {
+    let containers = arguments.targets.iter().flat_map(|&target| report.matching(target));
+    let named: Vec<_> = containers.map(|container| container.application_id).collect();
+    let interest = if arguments.orphans { Interest::Trouble } else { Interest::Only(&named) };
+    if arguments.yes && !arguments.dry_run {
+        scanner.ask_about_owners(report, interest);
+    } else {
+        scanner.add_owners(report, interest);
+    }
 }
 
 fn runs_under_nohup() -> bool {

@@ -9,13 +9,14 @@ use crate::cli::{Cli, Format};
 use crate::exit::Exit;
 use crate::record::Source;
 use crate::render::{nagios, output, prometheus, saved, text};
+use crate::scan::owners::Interest;
 use crate::scan::{LivenessChecks, Scanner};
 
 pub fn run(cli: &Cli, format: Format) -> Outcome {
     let began = Instant::now();
     let unknown = Exit::Nagios(Health::Unknown);
     // Monitoring reads the output and not the error, so a failure has to show there.
-    let (contents, exit) = match (reports(cli), format) {
+    let (contents, exit) = match (reports(cli, format), format) {
         (Ok(reports), Format::Json) => {
             let documents = reports.iter().map(|report| console::json(report, cli.output.is_none()));
             (documents.reduce(|all, next| Ok(all? + &next?)).transpose()?.unwrap_or_default(), Exit::Success)
@@ -60,10 +61,15 @@ fn record_metrics(cli: &Cli) -> String {
     prometheus::record(source.totals().ok(), source.is_watcher_up().ok())
 }
 
-fn reports(cli: &Cli) -> Result<Vec<Report>, Box<dyn Error>> {
-    Ok(if cli.from.is_empty() {
-        vec![Scanner::new(cli.scan_options(LivenessChecks::None))?.scan_and_recheck()?]
-    } else {
-        saved::load(&cli.from)?
-    })
+fn reports(cli: &Cli, format: Format) -> Result<Vec<Report>, Box<dyn Error>> {
+    if !cli.from.is_empty() {
+        return Ok(saved::load(&cli.from)?);
+    }
+    let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::None))?;
+    let mut report = scanner.scan_and_recheck()?;
+    // The formats for monitoring show no names, and a whole fleet runs them every minute.
+    if matches!(format, Format::Json | Format::Text) {
+        scanner.add_owners(&mut report, Interest::Trouble);
+    }
+    Ok(vec![report])
 }

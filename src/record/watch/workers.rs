@@ -16,6 +16,7 @@ use crate::record::ledger;
 use crate::record::store::Store;
 use crate::record::store::presence::Presence;
 use crate::scan::Scanner;
+use crate::scan::owners::Interest;
 
 /// Writes one line to the watcher's log.
 pub type Log = fn(&str);
@@ -94,10 +95,11 @@ impl ScanWorker {
 
     fn scan(&mut self, kind: ScanKind) -> Result<Scanned, crate::scan::ScanError> {
         let began = boot::uptime();
-        let report =
+        let mut report =
             if kind == ScanKind::Full { self.scanner.scan_and_recheck()? } else { self.scanner.scan_fresh()? };
         let outsiders =
             if kind == ScanKind::Survey { outsiders::find(&mut self.probe, &report, began) } else { Vec::new() };
+        self.scanner.add_owners(&mut report, Interest::Trouble);
         Ok(Scanned { report, outsiders, began, kind })
     }
 }

@@ -8,7 +8,7 @@ use crate::render;
 use crate::scan::{LivenessChecks, Scanner, check};
 
 pub fn run(cli: &Cli, arguments: &CheckArgs) -> Outcome {
-    let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::None))?;
+    let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::None))?.without_impact();
     let report = scanner.scan_and_recheck()?;
     let check = match arguments.question {
         Question::Restart => check::restart(&scanner, &report),

@@ -49,7 +49,7 @@ pub struct Scanner {
     options: Options,
     reader: HostReader,
     timer: SuspectTimer,
-    impact: Impact,
+    impact: Option<Impact>,
     owners: Owners,
     facts: Facts,
     /// The processes whose `stat` the next scan must read again.
@@ -61,7 +61,7 @@ impl Scanner {
     pub fn new(options: Options) -> Result<Scanner, ScanError> {
         let reader = HostReader::open(Path::new(PROC), options.timeout, options.conf_dir.clone(), options.local_only)?;
         Ok(Scanner {
-            impact: Impact::new(reader.table.proc()),
+            impact: Some(Impact::new(reader.table.proc())),
             owners: Owners::default(),
             reader,
             options,
@@ -75,6 +75,11 @@ impl Scanner {
     /// Shares what is known of applications with other scanners.
     pub fn with_owners(self, owners: Owners) -> Scanner {
         Scanner { owners, ..self }
+    }
+
+    /// Leaves out the memory balance and what containers hold, for a caller that shows neither.
+    pub fn without_impact(self) -> Scanner {
+        Scanner { impact: None, ..self }
     }
 
     pub fn proc(&self) -> Arc<ProcDir> {
@@ -171,7 +176,9 @@ impl Scanner {
         if self.reader.timed.time_left().is_zero() {
             add_timeout(&mut report, &format!("the scan did not finish in {}", human::seconds(self.options.timeout)));
         }
-        self.impact.add_to(&mut report, &self.facts.processes, self.reader.timed.time_left());
+        if let Some(impact) = &mut self.impact {
+            impact.add_to(&mut report, &self.facts.processes, self.reader.timed.time_left());
+        }
         self.owners.add_to(&mut report);
         self.watched = worth_watching(&report);
         Ok(report)

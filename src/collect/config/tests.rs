@@ -1,5 +1,7 @@
 use super::*;
+use crate::collect::root::Root;
 use crate::facts::jvm::JvmArguments;
+use crate::facts::{ResourceManagers, WebAddress};
 
 const DIRS: &str = "yarn.nodemanager.local-dirs";
 const DELAY: &str = "yarn.nodemanager.sleep-delay-before-sigkill.ms";
@@ -45,6 +47,10 @@ fn an_empty_site_file_gives_hadoops_defaults() {
         local_dirs: vec!["/tmp/hadoop-yarn/nm-local-dir".into()],
         kill_delay_ms: Some(250),
         web_port: Some(8042),
+        resource_managers: ResourceManagers {
+            addresses: vec![WebAddress { host: "127.0.0.1".into(), port: 8088, is_named: false }],
+            is_https: false,
+        },
         ..Config::default()
     };
     assert_eq!(from_site(site("")), Ok(expected));

@@ -50,7 +50,7 @@ need_rust() {
 
 need_common() {
   need_rust
-  need unshare:util-linux setpriv:util-linux script:bsdutils mount:mount mvn:maven perl:perl visudo:sudo
+  need unshare:util-linux setpriv:util-linux script:bsdutils mount:mount mvn:maven perl:perl visudo:sudo systemctl:systemd
   need '/usr/lib*/*/libgssapi_krb5.so.2:libgssapi-krb5-2' /usr/share/zoneinfo/Asia:tzdata
   [ -n "${JAVA_HOME:-}" ] || need '/usr/lib/jvm/java-17-openjdk-*/bin/javac:openjdk-17-jdk-headless'
   tests/lab/kerberos/fetch.sh

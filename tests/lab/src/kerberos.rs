@@ -91,8 +91,20 @@ impl Kdc {
 pub(crate) fn make_web_keys(jdk: &Path) {
     let mut keytool = process::command(jdk.join("bin/keytool").to_str().unwrap(), Account::ROOT);
     keytool.args(["-genkeypair", "-keyalg", "RSA", "-keysize", "2048", "-dname", "CN=localhost", "-storetype", "JKS"]);
+    keytool.args(["-ext", "san=dns:localhost"]);
     succeed(keytool.args(["-keystore", KEY_STORE, "-storepass", PASSWORD, "-keypass", PASSWORD]));
     fs::write(COOKIE_SECRET, PASSWORD).unwrap();
+}
+
+/// Writes the web ports' certificate to a PEM file and to a PKCS #12 trust store. Returns the store's password.
+pub fn export_certificate(jdk: &Path, pem: &str, trust_store: &str) -> &'static str {
+    let keytool = |arguments: String| {
+        let mut command = process::command(jdk.join("bin/keytool").to_str().unwrap(), Account::ROOT);
+        succeed(command.args(arguments.split(' ')).args(["-storepass", PASSWORD, "-file", pem]))
+    };
+    keytool(format!("-exportcert -rfc -keystore {KEY_STORE}"));
+    keytool(format!("-importcert -noprompt -storetype PKCS12 -keystore {trust_store}"));
+    PASSWORD
 }
 
 fn log() -> String {

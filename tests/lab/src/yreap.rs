@@ -28,6 +28,11 @@ impl Sandbox {
         Run::of(&mut self.yreap_as(Account::ROOT, arguments))
     }
 
+    /// `yreap check`, blind to any systemd service that the tests themselves run in.
+    pub fn check(&self, arguments: &str) -> Run {
+        Run::of(&mut process::shell(&format!("exec unshare --cgroup {YREAP} check {arguments}"), Account::ROOT))
+    }
+
     pub fn report(&self) -> Report {
         self.yreap("--report").report()
     }

@@ -25,7 +25,12 @@ pub fn compare(orphan: &Container) {
         .map(|(locale, line)| (locale, line.to_owned()))
         .to_vec();
     let formats = ["json", "text", "nagios", "prometheus"].map(|format| format!("--report --format {format}"));
-    let others = [format!("explain {}", orphan.jvm), "kill --orphans --dry-run".to_owned()];
+    let others = [
+        format!("explain {}", orphan.jvm),
+        "kill --orphans --dry-run".to_owned(),
+        "check restart".to_owned(),
+        "check empty".to_owned(),
+    ];
     lines.extend(formats.iter().chain(&others).map(|arguments| ("C.UTF-8", format!("{YREAP} {arguments}"))));
     let rounds: Vec<Vec<Cost>> =
         (0..ROUNDS).map(|_| lines.iter().map(|(locale, line)| run(line, locale)).collect()).collect();

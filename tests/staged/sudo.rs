@@ -51,8 +51,16 @@ fn on_call_can_look_and_nothing_more(sandbox: &Sandbox) {
     ] {
         on_call(allowed).exits(0).says(id);
     }
+    for asked in ["check restart", "check restart --json", "check empty", "check empty --json"] {
+        on_call(&format!("--readonly {asked}")).says(id);
+    }
+    for asked in ["history", "history --json"] {
+        assert!(!was_refused_by_sudo(on_call(&format!("--readonly {asked}"))));
+    }
     for refused in [
         "",
+        "--readonly check restart --conf-dir /run/lab",
+        "--readonly history --state-dir /run/lab",
         "kill --orphans --yes",
         "kill --orphans --dry-run --thread-dump /run/lab/written",
         "--readonly --report --output /run/lab/written",

@@ -6,7 +6,9 @@ mod incident;
 mod leaks;
 mod look_alikes;
 mod own_word;
+mod owners;
 mod record;
+mod restart;
 mod secured;
 mod watcher;
 
@@ -18,6 +20,15 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[incident::CASES, leaks::CASES, look_alikes::CASES, own_word::CASES, secured::CASES, watcher::CASES],
+        &[
+            incident::CASES,
+            leaks::CASES,
+            look_alikes::CASES,
+            own_word::CASES,
+            owners::CASES,
+            restart::CASES,
+            secured::CASES,
+            watcher::CASES,
+        ],
     );
 }

@@ -92,7 +92,8 @@ fn a_healthy_node_needs_no_ticket(cluster: &Cluster, healthy: &Container) {
     let report = sandbox.report();
     assert_eq!((report.verdict(healthy.jvm).as_str(), report.gaps()), ("running - held", vec![]));
     sandbox.yreap("--report --format nagios").exits(0);
-    sandbox.yreap(&format!("explain {}", cluster.node_manager)).exits(0).says("is up, with 1 container");
+    sandbox.yreap(&format!("explain --local-only {}", cluster.node_manager)).exits(0).says("is up, with 1 container");
+    sandbox.yreap("check empty").exits(1).says(&healthy.id);
     sandbox.yreap("kill --orphans --yes").exits(0).says("nothing to end");
     let direct = Direct::to(cluster.node_manager);
     assert!(refusal(&direct, Inquiry { local_only: true, ..direct.inquiry(healthy) }).contains("--local-only"));

@@ -3,6 +3,7 @@
 mod ansible;
 mod chaos;
 mod frameworks;
+mod high_availability;
 mod monitoring;
 mod packages;
 #[path = "../hadoop/record.rs"]
@@ -19,6 +20,7 @@ fn main() {
         &[
             chaos::CASES,
             monitoring::CASES,
+            high_availability::CASES,
             frameworks::CASES,
             relaunch::CASES,
             packages::CASES,

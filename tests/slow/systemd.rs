@@ -10,12 +10,12 @@ use lab::process::{self, Pid, shell, succeed, wait_for, wait_until};
 use lab::sandbox::{YREAP, cache_outside};
 use lab::watcher::Lineage;
 use lab::yreap::{Run, items};
-use lab::{Account, Job, Sandbox, Worker};
+use lab::{Account, Job, Sandbox, Site, Worker};
 use serde_json::Value;
 
 use crate::in_repository;
 
-lab::cases![the_watchers_unit];
+lab::cases![the_watchers_unit, a_restart_of_the_node_managers_unit];
 
 /// Nothing of the machine's can be written, and none of its units or generators run.
 const PREPARE: &str = "set -e
@@ -61,12 +61,12 @@ fn boot(sandbox: &Sandbox, cgroup: &Path) -> Pid {
 }
 
 /// A worker whose processes systemd's units can see.
-fn worker_beside<'a>(sandbox: &'a Sandbox, systemd: Pid) -> Worker<'a> {
+fn worker_beside<'a>(sandbox: &'a Sandbox, systemd: Pid, site: Site) -> Worker<'a> {
     let namespace = File::open(format!("/proc/{systemd}/ns/pid")).unwrap();
     let start = || {
         // SAFETY: a plain system call, which changes only where this thread's children go.
         assert_eq!(unsafe { libc::setns(namespace.as_raw_fd(), libc::CLONE_NEWPID) }, 0);
-        Worker::new(sandbox)
+        Worker::start(sandbox, site)
     };
     std::thread::scope(|scope| scope.spawn(start).join().unwrap())
 }
@@ -78,7 +78,7 @@ fn the_watchers_unit(sandbox: &Sandbox) {
         |script: &str| shell(&format!("nsenter -t {systemd} --pid --mount bash -c {}", quoted(script)), Account::ROOT);
     let run = |script: &str| succeed(&mut inside(script));
     let times_ready = || run("journalctl -u yreap-watch -o cat").matches("watching 1 NodeManager").count();
-    let worker = worker_beside(sandbox, systemd);
+    let worker = worker_beside(sandbox, systemd, Site::default());
 
     let play = format!(
         "cd /run/lab; HOME=/run/lab LANG=C.UTF-8 {} -i here, -c local -e yreap_hosts=here -e yreap_watch=true \
@@ -117,4 +117,28 @@ fn the_watchers_unit(sandbox: &Sandbox) {
     assert_eq!(run("systemctl show -P Result yreap-watch; stat -c %a /var/lib/yreap"), "success\n700\n");
     assert!(!run("journalctl -u yreap-watch -o cat").contains("yreap: cannot"));
     assert!(process::is_alive(container.jvm));
+}
+
+fn a_restart_of_the_node_managers_unit(sandbox: &Sandbox) {
+    let cgroups = sandbox.cgroups(CgroupVersion::V2);
+    let cgroup = cgroups.make("systemd", Account::ROOT);
+    let systemd = boot(sandbox, &cgroup);
+    let inside =
+        |script: &str| shell(&format!("nsenter -t {systemd} --pid --mount bash -c {}", quoted(script)), Account::ROOT);
+    let site = Site::default().with("nodemanager.recovery.enabled", "true");
+    let site = site.with("nodemanager.recovery.supervised", "true").with("nodemanager.address", "0.0.0.0:8041");
+    let worker = worker_beside(sandbox, systemd, site);
+    let container = worker.launch(Job::new(1, 1));
+    for (mode, survives) in [("process", true), ("control-group", false)] {
+        let unit = format!("nm-{mode}.service");
+        succeed(&mut inside(&format!("systemd-run -u {unit} -p DefaultDependencies=no -p KillMode={mode} sleep 600")));
+        for pid in [worker.pid, container.wrapper, container.session, container.jvm] {
+            fs::write(cgroup.join("system.slice").join(&unit).join("cgroup.procs"), pid.to_string()).unwrap();
+        }
+        Run::of(&mut inside("yreap check restart"))
+            .exits(i32::from(!survives))
+            .says(&format!("{unit} has KillMode={mode}"));
+        succeed(&mut inside(&format!("systemctl stop {unit}")));
+        assert_eq!(process::is_alive(container.jvm), survives);
+    }
 }

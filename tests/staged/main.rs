@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod blindness;
+mod check;
 mod commands;
 mod formats;
 mod habits;
@@ -14,6 +15,7 @@ mod leaks;
 mod look_alikes;
 mod node_managers;
 mod own_word;
+mod owners;
 mod refusals;
 mod sandbox;
 mod second_witness;
@@ -44,6 +46,8 @@ fn main() {
         formats::CASES,
         bad_input::CASES,
         impact::CASES,
+        owners::CASES,
+        check::CASES,
         sudo::CASES,
         ui::CASES,
         ui_kills::CASES,

@@ -98,7 +98,7 @@ fn two_that_both_hold_a_port(sandbox: &Sandbox) {
         [report.verdict(named.jvm), report.verdict(bare.jvm)],
         ["orphaned session_killed lost", "orphaned session_killed unknown"]
     );
-    assert_eq!(other.requests(), [""; 0]);
+    assert!(!other.requests().iter().any(|path| path.contains("container_")), "it was asked about a container");
 }
 
 fn an_ordinary_account_and_a_lost_disk(sandbox: &Sandbox) {

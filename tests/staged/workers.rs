@@ -150,7 +150,11 @@ fn a_node_manager_inside_an_image(sandbox: &Sandbox) {
     let verdicts = [&healthy, &orphan, &abandoned].map(|container| report.verdict(container.jvm));
     assert_eq!(verdicts, ["running - held", "orphaned session_killed lost", "unsupervised nodemanager_down unknown"]);
     assert_eq!(
-        (&report.of(orphan.jvm)["session_id"], one.requests().len(), report.gaps()),
+        (
+            &report.of(orphan.jvm)["session_id"],
+            one.requests().iter().filter(|path| path.contains("container_")).count(),
+            report.gaps()
+        ),
         (&orphan.session.into(), 1, vec![])
     );
     crate::invariants_here::check(sandbox);

@@ -7,6 +7,7 @@ use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use crate::hadoop_ha;
 pub use crate::hadoop_setup::{ROOT, class_path, home};
 use crate::hadoop_setup::{configure, java, jvm_options};
 use crate::job::Container;
@@ -22,6 +23,7 @@ pub struct Cluster<'a> {
     pub sandbox: &'a Sandbox,
     pub version: String,
     pub node_manager: Pid,
+    pub resource_manager: Pid,
     /// Only a secured cluster has one.
     pub kdc: Option<Kdc>,
     /// More options for the NodeManager's JVM, from its next start on.
@@ -64,8 +66,13 @@ impl<'a> Cluster<'a> {
             chown(Path::new(ROOT).join(folder), Some(Account::YARN.uid), None).unwrap();
         }
         configure(&version, kdc.is_some(), overrides);
-        let daemon = |name, class| start_daemon(sandbox, &version, name, class);
-        wait_for_resource_manager(daemon("resourcemanager", RESOURCE_MANAGER));
+        let daemon = |name: &str, class: &str| start_daemon(sandbox, &version, name, class);
+        let resource_manager = if overrides.contains(&hadoop_ha::ENABLED) {
+            hadoop_ha::start(&version, |name, id| daemon(name, &format!("-Dlab.rm={id} {RESOURCE_MANAGER}")))
+        } else {
+            daemon("resourcemanager", RESOURCE_MANAGER)
+        };
+        wait_for_resource_manager(resource_manager);
         let node_manager = daemon("nodemanager", NODE_MANAGER);
         let mut driver = java(&version, "lab.Driver");
         let driver = driver
@@ -74,8 +81,16 @@ impl<'a> Cluster<'a> {
             .stderr(File::create(log("driver")).unwrap())
             .spawn()
             .unwrap();
-        let mut cluster =
-            Cluster { sandbox, version, node_manager, kdc, node_manager_options: "", driver, submitted: 0 };
+        let mut cluster = Cluster {
+            sandbox,
+            version,
+            node_manager,
+            resource_manager,
+            kdc,
+            node_manager_options: "",
+            driver,
+            submitted: 0,
+        };
         cluster.wait_for_rest(0);
         wait_until("the NodeManager to register", || cluster.order("nodes RUNNING") == "1");
         cluster

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 
 use crate::job::{Container, Job};
 use crate::process::Signal;
+use crate::resource_manager::ResourceManager;
 use crate::sandbox::{Account, Sandbox, open_to_all};
 use crate::worker::{Site, Worker, outlast_kill_window};
 
@@ -27,9 +28,17 @@ pub fn stage(sandbox: &Sandbox, account: Account) -> Container {
     worker.signal_group(&stuck, Signal::TERM);
     worker.clean_up(&stuck);
 
-    worker.launch(Job::new(3, 2).acting("megabytes=80 cpu=9"));
+    let dedupe = worker.launch(Job::new(3, 2).acting("megabytes=80 cpu=9"));
     worker.launch(Job::new(3, 3).acting("megabytes=78 cpu=8").prefixed("exec"));
-    worker.launch(executor(4, 2).acting("megabytes=95 cpu=3").helper("daemon", "{} &", "group=own megabytes=12"));
+    let sessions =
+        worker.launch(executor(4, 2).acting("megabytes=95 cpu=3").helper("daemon", "{} &", "group=own megabytes=12"));
+
+    // At Hadoop's default address, and for as long as this program runs.
+    let resource_manager = ResourceManager::start(8088);
+    resource_manager.add(&orphan, "revenue-hourly", "batch", "FAILED");
+    resource_manager.add(&stuck, "clicks-ingest", "streaming", "KILLED");
+    resource_manager.add(&dedupe, "nightly-dedupe", "batch", "RUNNING");
+    resource_manager.add(&sessions, "ad-sessions", "adhoc", "RUNNING");
     outlast_kill_window();
     orphan
 }

@@ -5,11 +5,13 @@
 mod actor;
 pub mod faults;
 pub mod hadoop;
+pub mod hadoop_ha;
 mod hadoop_setup;
 pub mod incident;
 pub mod job;
 pub mod kerberos;
 pub mod process;
+pub mod resource_manager;
 pub mod sandbox;
 pub mod suite;
 pub mod terminal;

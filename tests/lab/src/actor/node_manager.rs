@@ -114,16 +114,29 @@ fn converse(mut stream: &TcpStream, state: &Path, conf: &str) -> std::io::Result
             ("name-403", _) if !is_named => ("403 Forbidden", String::new()),
             ("no-conf", _) if path == "/conf" => ("403 Forbidden", String::new()),
             _ if path == "/conf" => ("200 OK", conf.to_owned()),
-            (_, None) => ("200 OK", json!({"nodeInfo": {"nodeHealthy": true}}).to_string()),
-            (_, Some(id)) => match fs::read_to_string(state.join(id)) {
-                Ok(container_state) => (
-                    "200 OK",
-                    json!({"container": {"id": id, "state": container_state, "totalMemoryNeededMB": 1024}}).to_string(),
-                ),
-                Err(_) => ("404 Not Found", json!({"RemoteException": {"exception": "NotFoundException"}}).to_string()),
+            _ if path == "/ws/v1/node/containers" => ("200 OK", container_list(state).to_string()),
+            (_, None) => {
+                let info =
+                    json!({"nodeHealthy": true, "nodeManagerVersion": "3.5.0", "totalPmemAllocatedContainersMB": 8192});
+                ("200 OK", json!({"nodeInfo": info}).to_string())
+            }
+            (_, Some(id)) => match container(state, id) {
+                Some(container) => ("200 OK", json!({"container": container}).to_string()),
+                None => ("404 Not Found", json!({"RemoteException": {"exception": "NotFoundException"}}).to_string()),
             },
         };
         stream.write_all(format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;
     }
     Ok(())
+}
+
+fn container(state: &Path, id: &str) -> Option<Value> {
+    let container_state = fs::read_to_string(state.join(id)).ok()?;
+    Some(json!({"id": id, "state": container_state, "totalMemoryNeededMB": 1024}))
+}
+
+fn container_list(state: &Path) -> Value {
+    let names = state.read_dir().unwrap().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let ids = names.filter(|name| name.starts_with("container_"));
+    json!({"containers": {"container": ids.filter_map(|id| container(state, &id)).collect::<Vec<_>>()}})
 }

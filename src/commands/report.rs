@@ -11,6 +11,7 @@ use crate::record::Source;
 use crate::render::digest::{self, Digest};
 use crate::render::saved::{self, Freshness, Unread};
 use crate::render::{nagios, output, problems, prometheus, text};
+use crate::scan::owners::Interest;
 use crate::scan::{LivenessChecks, Scanner};
 
 type Rendered = Result<(String, Exit), Box<dyn Error>>;
@@ -45,7 +46,12 @@ pub fn run(cli: &Cli, format: Format) -> Outcome {
 
 fn of_this_host(cli: &Cli, format: Format) -> Rendered {
     let began = Instant::now();
-    let report = Scanner::new(cli.scan_options(LivenessChecks::None))?.scan_and_recheck()?;
+    let mut scanner = Scanner::new(cli.scan_options(LivenessChecks::None))?;
+    let mut report = scanner.scan_and_recheck()?;
+    // The formats for monitoring show no names, and a whole fleet runs them every minute.
+    if matches!(format, Format::Json | Format::Text) {
+        scanner.add_owners(&mut report, Interest::Trouble);
+    }
     let digest = || [Digest::of(&report, Freshness::unlimited())];
     let contents = match format {
         Format::Json => console::json(&report, cli.output.is_none())?,

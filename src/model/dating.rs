@@ -10,7 +10,7 @@ use super::launch::{Launch, PidFileSays};
 use super::launch_evidence::{LaunchEvidence, WorkDir, working_directories};
 use super::verdict::Verdict;
 use crate::assessment::Status;
-use crate::facts::{Answer, Fact};
+use crate::facts::{Answer, Fact, Runtime};
 
 /// After a clean exit, Docker's wrapper asks ten times, 3 s apart, whether the container has really gone.
 const WRAPPERS_CLEAN_UP: Duration = Duration::from_secs(35);
@@ -37,15 +37,21 @@ pub fn of(host: Host, launch: &Launch, evidence: &LaunchEvidence, verdict: Verdi
     let [private, deleted] = [private, deleted].map(|date| date.filter(|_| !is_killing || logged.is_some()));
 
     let cleaned_up = deleted.max(logged);
-    let since = match (private.max(cleaned_up), evidence.kill_window) {
+    let since = match (private.max(cleaned_up).max(unmounting_since(host, launch)), evidence.kill_window) {
         (None, Some(kill_window)) => recent_term(host, launch, kill_window)?,
         (newest, _) => newest,
     };
-    let mut extra_window = if evidence.is_cleaning_up { WRAPPERS_CLEAN_UP } else { Duration::ZERO };
+    let mut extra_window = if evidence.has_only_supervisors { WRAPPERS_CLEAN_UP } else { Duration::ZERO };
     if private > cleaned_up {
         extra_window += wait_for_cgroup(host, launch)?;
     }
     Ok(Dating { since, extra_window })
+}
+
+/// As runC's wrapper ends, it leaves a fork of itself to unmount the image.
+fn unmounting_since(host: Host, launch: &Launch) -> Option<Timestamp> {
+    let (wrapper, Runtime::Runc) = launch.wrapper? else { return None };
+    host.known.process(wrapper).is_copy.then(|| host.known.started(wrapper))
 }
 
 /// When the exit code file was written, the pid file removed, or a later launch's written.

@@ -41,6 +41,8 @@ pub struct LaunchEvidence<'a> {
     /// Every survivor is outside the group that YARN kills.
     pub escaped: bool,
     pub starting: bool,
+    /// Under Docker or runC, only the wrapper and its tools were found. Its payload may have ended, or be out of sight.
+    pub has_only_supervisors: bool,
     /// Under Docker or runC, the payload has ended and the wrapper has not finished cleaning up.
     pub is_cleaning_up: bool,
     pub only_weak: bool,
@@ -74,6 +76,7 @@ impl<'a> LaunchEvidence<'a> {
         let config = launch.context.config(host);
         let mut survivors = launch.core().filter(|&it| !launch.is_supervisor(known, it)).peekable();
         let has_left_group = |it| launch.session.is_none_or(|session| known.process(it).pgid != session.as_group());
+        let has_only_supervisors = launch.runtime().is_some_and(Runtime::is_sandbox) && survivors.peek().is_none();
         let mut evidence = LaunchEvidence {
             manager: launch.context.manager,
             is_older_than_manager,
@@ -97,9 +100,8 @@ impl<'a> LaunchEvidence<'a> {
             has_unreadable_relative: !launch.unreadable_relatives.is_empty(),
             escaped: launch.leader.is_none() && survivors.peek().is_some() && survivors.all(has_left_group),
             starting: false,
-            is_cleaning_up: launch.runtime().is_some_and(Runtime::is_sandbox)
-                && launch.session.is_some_and(|session| known.living(session) == Ok(None))
-                && launch.core().all(|it| launch.is_supervisor(known, it)),
+            has_only_supervisors,
+            is_cleaning_up: has_only_supervisors && launch.session.is_some_and(|it| known.living(it) == Ok(None)),
             only_weak: launch.is_weak(),
             kill_window: config.and_then(|config| config.kill_delay_ms).map(Config::kill_window),
         };

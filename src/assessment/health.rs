@@ -14,11 +14,12 @@ pub enum Health {
 
 impl Health {
     pub fn of(report: &Report) -> Health {
+        let has_problem = report.containers.iter().any(Container::is_problem) || !report.ghosts.is_empty();
         if report.summary.lost > 0 {
             Health::Critical
         } else if !report.coverage.complete {
             Health::Unknown
-        } else if !report.node_managers_are_up() || report.containers.iter().any(Container::is_problem) {
+        } else if !report.node_managers_are_up() || has_problem {
             Health::Warning
         } else {
             Health::Ok

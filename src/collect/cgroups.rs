@@ -29,7 +29,7 @@ pub(super) fn parse<'m>(bytes: &[u8], mounts: impl FnOnce() -> &'m [MountInfo]) 
     Some(Cgroup { id, owners, folder: mounted })
 }
 
-fn id_of(folder: &Path) -> Option<ContainerId> {
+pub(super) fn id_of(folder: &Path) -> Option<ContainerId> {
     let name = folder.file_name()?.to_str()?;
     name.strip_prefix("runc-").unwrap_or(name).parse().ok()
 }
@@ -42,6 +42,20 @@ fn serves(mount: &MountInfo, controllers: &str) -> bool {
             mount.fs_type == "cgroup" && mount.super_options.get(key).is_some_and(|found| found.as_deref() == value)
         }
     }
+}
+
+/// The systemd service that the contents of `/proc/PID/cgroup` put a process in. A login is a scope, and no service.
+pub(super) fn service(bytes: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(bytes);
+    let is_unit = |part: &&str| part.ends_with(".service") || part.ends_with(".scope");
+    let mut systemds = text.lines().rev().filter(|line| line.starts_with("0::") || line.contains(":name=systemd:"));
+    let unit = systemds.find_map(|line| line.rsplit('/').find(is_unit))?;
+    unit.ends_with(".service").then(|| unit.to_owned())
+}
+
+/// It exists, and has no process in or below it.
+pub fn is_empty(folder: &Path) -> bool {
+    occupants(folder).is_ok_and(|pids| pids.is_empty())
 }
 
 /// Every process in a cgroup and the ones below it. One outside our PID namespace is listed as 0.

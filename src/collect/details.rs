@@ -7,7 +7,7 @@ use rustix::io::Result;
 
 use super::mounts::Mounts;
 use super::proc_dir::{LARGEST_FILE, ProcDir, Task, optional, read_up_to, split_arguments, status_fields, undeleted};
-use super::{environment, places, shutdown, sockets};
+use super::{cgroups, environment, places, shutdown, sockets};
 use crate::facts::command::{EXECUTOR, is_executor_name, is_shell};
 use crate::facts::{Command, Details, Environment, Nested, Origin, Parts, Read};
 use crate::ids::{Namespace, Pid, Uid};
@@ -71,6 +71,9 @@ impl Reader {
         }
         if parts.contains(Parts::IMAGE) {
             it.image = places::image(proc, task).into();
+        }
+        if parts.contains(Parts::SERVICE) {
+            it.service = optional(proc.read(task, "cgroup", buffer)).map(|it| it.and_then(cgroups::service)).into();
         }
         if parts.contains(Parts::ORIGIN) {
             it.origin = self.origin(task, name, buffer).map(Box::new).into();

@@ -10,11 +10,11 @@ use rustc_hash::FxHashSet;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, StatVfsMountFlags};
 use rustix::io::{Errno, Result};
 
-use super::lock;
 use super::proc_dir::{ProcDir, Task, optional};
 use super::rights::{Account, as_account};
 use super::root::Root;
 use super::timed_reader::{Job, Resource, TimedReader};
+use super::{lock, private_folders};
 use crate::facts::place::{self, PRIVATE_DIR};
 use crate::facts::{Disk, DiskIndex, Failure, FileNeed, FolderDates, PidFile, PrivateDir, Read};
 use crate::ids::{ContainerId, Namespace, Pid, Uid};
@@ -137,6 +137,7 @@ fn search(job: &Search, with_pid_file: &Mutex<FxHashSet<ContainerId>>) -> Disk {
                 let exists = optional(stat(&dir, &place::work_dir(user, *id))).map(|stat| stat.is_some());
                 found.containers.entry(*id).or_default().work_dirs.insert(user.clone(), exists.into());
             }
+            FileNeed::Listing(moment) => found.listing = private_folders::older_than(&dir, *moment).into(),
             FileNeed::UserDir(user) => {
                 let owner = optional(stat(&dir, &place::user_dir(user))).map(|stat| stat.map(|it| Uid(it.st_uid)));
                 found.user_dir_owners.insert(user.clone(), owner.into());

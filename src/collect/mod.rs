@@ -1,10 +1,12 @@
 //! Every read of /proc, the local dirs, and the NodeManager's configuration, web port and log. Nothing here judges.
 
+pub mod cgroup_mounts;
 pub mod cgroups;
 pub mod config;
 pub mod connections;
 mod details;
 pub mod disks;
+mod docker;
 mod environment;
 pub mod http;
 mod jvm_process;
@@ -14,9 +16,11 @@ pub mod memory;
 mod mounts;
 pub mod open_files;
 mod places;
+mod private_folders;
 pub mod proc_dir;
 pub mod process_detail;
 pub mod process_table;
+pub mod remnants;
 pub mod rest;
 pub mod rights;
 mod root;

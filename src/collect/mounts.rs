@@ -11,12 +11,15 @@ use crate::ids::Pid;
 #[derive(Default)]
 pub struct Mounts(OnceLock<Vec<MountInfo>>);
 
+/// Its text, as it is now.
+pub fn table(proc: &ProcDir) -> String {
+    let bytes = std::fs::read(proc.path_of(Pid::of_this_process().into(), "mountinfo")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 impl Mounts {
     pub fn all(&self, proc: &ProcDir) -> &[MountInfo] {
-        self.0.get_or_init(|| {
-            let bytes = std::fs::read(proc.path_of(Pid::of_this_process().into(), "mountinfo")).unwrap_or_default();
-            String::from_utf8_lossy(&bytes).lines().filter_map(|line| MountInfo::from_line(line).ok()).collect()
-        })
+        self.0.get_or_init(|| table(proc).lines().filter_map(|line| MountInfo::from_line(line).ok()).collect())
     }
 
     /// With `hidepid`, other users' processes are missing from /proc and no read fails to say so.

@@ -33,6 +33,8 @@ pub enum Resource {
     Log(Pid),
     Disk(Option<Namespace>, String),
     User(Uid),
+    /// The cgroups, the mount table and Docker's files.
+    Remnants,
 }
 
 pub trait Job: Send + Sync + 'static {

@@ -22,6 +22,9 @@ pub struct Disk {
     /// Who owns each `usercache/<submitter>`, which is who that submitter's containers run as.
     #[serde(skip_serializing_if = "is_default")]
     pub user_dir_owners: BTreeMap<String, Read<Option<Uid>>>,
+    /// The containers that have a folder in `nmPrivate`. Applications that came after the NodeManager may be left out.
+    #[serde(skip_serializing_if = "Read::is_unread")]
+    pub listing: Read<Vec<ContainerId>>,
     pub containers: BTreeMap<ContainerId, Folder>,
 }
 

@@ -55,6 +55,14 @@ impl<'a> Known<'a> {
         (self.needs.borrow().len() == before).then_some(result)
     }
 
+    /// For a rule that decides no verdict, so that what it cannot read is no gap in the report.
+    pub fn without_gaps<T>(&self, rule: impl FnOnce() -> T) -> T {
+        let before = (self.failures.borrow().clone(), self.stalled_disks.borrow().clone());
+        let result = rule();
+        (*self.failures.borrow_mut(), *self.stalled_disks.borrow_mut()) = before;
+        result
+    }
+
     /// The living processes of which a rule wanted something that could not be read.
     pub fn failures(&self) -> Vec<(Pid, Failure)> {
         let failures = self.failures.borrow();
@@ -164,6 +172,14 @@ impl<'a> Known<'a> {
         self.part(index, Parts::IMAGE, |it| &it.image).map(Option::as_deref)
     }
 
+    pub fn service(&self, index: ProcessIndex) -> Fact<Option<&'a str>> {
+        self.part(index, Parts::SERVICE, |it| &it.service).map(Option::as_deref)
+    }
+
+    pub fn remnants(&self, need: &RemnantNeed) -> Fact<&'a [Remnant]> {
+        self.get(Some(&self.facts.remnants), |needs| needs.remnants = Some(need.clone())).map(Vec::as_slice)
+    }
+
     pub fn user_name(&self, uid: Uid) -> Option<&'a Text> {
         let name = self.facts.user_names.get(&uid);
         if name.is_none() {
@@ -265,6 +281,12 @@ impl<'a> Known<'a> {
             let _ = self.file(read(disk), *disk, || need(id));
         }
         false
+    }
+
+    /// The containers that have a folder in `nmPrivate`, at least of the applications that were there at `moment`.
+    pub fn private_folders(&self, disk: DiskIndex, moment: Timestamp) -> Fact<&'a [ContainerId]> {
+        let need = |needs: &mut Needs| needs.files.push((disk, FileNeed::Listing(moment)));
+        self.get(Some(&self.facts.disks[disk].listing), need).map(Vec::as_slice)
     }
 
     pub fn folder_dates(&self, disk: DiskIndex, id: ContainerId) -> Fact<FolderDates> {

@@ -16,6 +16,7 @@ pub mod place;
 mod process;
 mod process_detail;
 mod read;
+mod remnant;
 mod traces;
 
 use std::collections::BTreeMap;
@@ -37,6 +38,7 @@ pub use place::Place;
 pub use process::{Details, Parts, Process, UnreadProcess};
 pub use process_detail::{ProcessDetail, ProcessDetails};
 pub use read::{Fact, Failure, Read, Unreadable};
+pub use remnant::{Remnant, RemnantKind, RemnantNeed};
 pub use traces::{Cgroup, Cwd, CwdState, Environment, Image, JobEnv, Nested, Origin, PathKind, Places, Shutdown};
 
 use crate::ids::{Identity, LaunchKey, Pid, StartMs, Uid};
@@ -61,6 +63,8 @@ pub struct Facts {
     /// What was read of each process that looks like one.
     pub node_managers: BTreeMap<Pid, NodeManager>,
     pub disks: Vec<Disk>,
+    #[serde(skip_serializing_if = "Read::is_unread")]
+    pub remnants: Read<Vec<Remnant>>,
     /// `None` for a uid that has no name.
     pub user_names: BTreeMap<Uid, Option<Text>>,
     #[serde(skip)]

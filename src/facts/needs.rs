@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
-use super::{Disk, DiskIndex, Facts, Failure, Parts, PidFile, PrivateDir, ProcessIndex, Read, Rest};
+use super::{Disk, DiskIndex, Facts, Failure, Parts, PidFile, PrivateDir, ProcessIndex, Read, RemnantNeed, Rest};
 use crate::ids::{ContainerId, Namespace, Uid};
 
 #[derive(Debug, Default)]
@@ -16,6 +16,7 @@ pub struct Needs {
     pub files: Vec<(DiskIndex, FileNeed)>,
     pub questions: Vec<Question>,
     pub logs: Vec<LogNeed>,
+    pub remnants: Option<RemnantNeed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +39,8 @@ pub enum FileNeed {
     Dates(ContainerId),
     WorkDir(ContainerId, String),
     UserDir(String),
+    /// With the moment at which the NodeManager started.
+    Listing(Timestamp),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,8 +72,9 @@ pub enum Urgency {
 
 impl Needs {
     pub(super) fn len(&self) -> usize {
-        let Needs { processes, user_names, configs, disks, files, questions, logs } = self;
-        processes.len() + user_names.len() + configs.len() + disks.len() + files.len() + questions.len() + logs.len()
+        let Needs { processes, user_names, configs, disks, files, questions, logs, remnants } = self;
+        let of_node_managers = configs.len() + questions.len() + logs.len();
+        processes.len() + user_names.len() + disks.len() + files.len() + remnants.iter().len() + of_node_managers
     }
 
     /// Sorts them and drops repeats.
@@ -101,6 +105,9 @@ impl Needs {
         const LATE: Failure = Failure::Blocked;
         for (index, parts) in self.processes {
             facts.processes[index].details.or_fail(parts, LATE);
+        }
+        if self.remnants.is_some() {
+            facts.remnants.or_fail(LATE);
         }
         for uid in self.user_names {
             facts.user_names.entry(uid).or_default();
@@ -150,6 +157,7 @@ impl Disk {
     /// Adds the files that another reading of the same disk has found.
     pub fn absorb(&mut self, other: Disk) {
         self.user_dir_owners.extend(other.user_dir_owners);
+        self.listing.or_take(other.listing);
         for (id, found) in other.containers {
             let folder = self.containers.entry(id).or_default();
             folder.pid_file.or_take(found.pid_file);
@@ -173,6 +181,7 @@ impl Disk {
                 self.containers.entry(id).or_default().work_dirs.entry(user).or_default().or_fail(failure)
             }
             FileNeed::UserDir(user) => self.user_dir_owners.entry(user).or_default().or_fail(failure),
+            FileNeed::Listing(_) => self.listing.or_fail(failure),
         }
     }
 }

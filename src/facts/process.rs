@@ -87,6 +87,8 @@ parts! {
     ports: Vec<u16> = PORTS << 7,
     /// `None` if no container's folders are mounted for it.
     image: Option<Box<Image>> = IMAGE << 8,
+    /// The systemd service that it is in.
+    service: Option<String> = SERVICE << 9,
 }
 
 impl Details {

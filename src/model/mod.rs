@@ -3,11 +3,13 @@
 mod dating;
 mod framework;
 mod gaps;
+mod ghosts;
 mod host;
 mod judgement;
 mod landmarks;
 mod launch;
 mod launch_evidence;
+mod leftovers;
 mod localizers;
 mod membership;
 mod mentions;
@@ -19,6 +21,7 @@ mod process_tree;
 mod report;
 mod sharing;
 mod signal_scope;
+mod strays;
 mod suspect_timer;
 mod verdict;
 mod wording;
@@ -49,11 +52,12 @@ pub fn assess(facts: &Facts, tree: &ProcessTree, timer: &mut SuspectTimer) -> Re
     known.check()?;
 
     let host = Host { known, tree, managers };
+    ghosts::prefetch(host);
     let launches = membership::launches(host, &landmarks)?;
     let mut next_timer = timer.next(facts.now);
     let localizers = localizers::find(host, &landmarks, &launches);
     let judgements = judgement::of_all(host, &launches, &mut next_timer)?;
-    let report = report::of(host, &judgements, &localizers, &mut next_timer)?;
+    let report = report::of(host, &launches, &judgements, &localizers, &mut next_timer)?;
     *timer = next_timer.finish();
     Ok(report)
 }

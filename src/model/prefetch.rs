@@ -3,6 +3,7 @@
 use super::landmarks::Landmarks;
 use super::mentions::is_examined;
 use super::process_tree::ProcessTree;
+use super::strays::is_abandoned;
 use crate::facts::command::{is_executor_name, is_shell};
 use crate::facts::{Kind, Known, Parts};
 
@@ -33,7 +34,9 @@ pub fn around(landmarks: &Landmarks, known: &Known, tree: &ProcessTree) {
         if landmarks.below_wrapper[index] {
             known.prefetch(index, Parts::UID);
         } else if is_examined(known, tree, index) {
-            known.prefetch(index, Parts::ENV | Parts::PLACES);
+            let mut parts = Parts::ENV | Parts::PLACES;
+            parts.set(Parts::UID, is_abandoned(known, tree, index));
+            known.prefetch(index, parts);
         }
     }
     for &(index, _) in landmarks.jvms.iter().filter(|(_, kind)| *kind == Some(&Kind::NodeManager)) {

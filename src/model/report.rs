@@ -9,7 +9,7 @@ use super::localizers::Localizer;
 use super::node_managers::Manager;
 use super::signal_scope::SignalScopes;
 use super::suspect_timer::Round;
-use super::{framework, gaps, verdict, wording};
+use super::{framework, gaps, ghosts, leftovers, strays, verdict, wording};
 use crate::assessment::{
     self, Container, Coverage, LiveLaunch, LiveProcess, NodeManagerState, Report, Role, SCHEMA_VERSION, Sign, Status,
     Summary, Usage,
@@ -23,6 +23,7 @@ const QUOTED_LINES: usize = 6;
 
 pub fn of(
     host: Host,
+    launches: &[Launch],
     judgements: &[Judgement],
     localizers: &[Localizer],
     timer: &mut Round,
@@ -37,6 +38,8 @@ pub fn of(
     let mut node_managers: Vec<_> = host.managers.verified.iter().map(|it| node_manager(known, it)).collect();
     node_managers.extend(host.managers.unverified.iter().map(|&index| unverified_node_manager(known, index)));
     node_managers.sort_by_key(|manager| manager.pid);
+    let ghosts = ghosts::find(host, launches, timer);
+    let (leftovers, strays) = (leftovers::find(host, launches), strays::find(host, launches));
     known.check()?;
 
     let scopes = SignalScopes::new(host, judgements.iter().map(|judgement| judgement.launch));
@@ -55,9 +58,9 @@ pub fn of(
         summary: Summary::of(&containers),
         memory: None,
         containers,
-        ghosts: Vec::new(),
-        leftovers: Vec::new(),
-        strays: Vec::new(),
+        ghosts,
+        leftovers,
+        strays,
     })
 }
 
@@ -121,7 +124,7 @@ fn command<'a>(host: Host<'a>, launch: &Launch, index: ProcessIndex) -> Option<&
     known.command(index).ok()
 }
 
-fn account(known: &Known, index: ProcessIndex) -> Option<Text> {
+pub fn account(known: &Known, index: ProcessIndex) -> Option<Text> {
     let uid = known.uid(index).ok()?;
     Some(known.user_name(uid).cloned().unwrap_or_else(|| uid.to_string().into()))
 }
@@ -199,7 +202,7 @@ fn localizer(known: &Known, localizer: &Localizer, timer: &mut Round) -> assessm
     }
 }
 
-fn usage(known: &Known, processes: impl IntoIterator<Item = ProcessIndex>) -> Usage {
+pub fn usage(known: &Known, processes: impl IntoIterator<Item = ProcessIndex>) -> Usage {
     let mut total = Usage { started_at: known.facts.now, rss_bytes: 0, cpu_ms: 0, cpu_percent: None };
     for index in processes {
         let process = known.process(index);

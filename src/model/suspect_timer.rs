@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::verdict::Verdict;
 use crate::facts::Config;
-use crate::ids::{Identity, LaunchKey};
+use crate::ids::{ContainerId, Identity, LaunchKey};
 
 /// How long a suspect that nothing dates must stay one before it is reported.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
@@ -16,6 +16,7 @@ const SECOND_LOOK: Duration = Duration::from_secs(2);
 enum Suspect {
     Launch(LaunchKey, Verdict),
     Localizer(Identity),
+    Ghost(Identity, ContainerId),
 }
 
 /// Remembers, from one assessment to the next, since when each suspect has looked the way it does.
@@ -72,6 +73,12 @@ impl Round<'_> {
     pub fn has_lingered(&mut self, localizer: Identity) -> bool {
         let first_seen = self.first_seen(Suspect::Localizer(localizer));
         self.has_had_second_look(first_seen, std::iter::once(localizer))
+    }
+
+    /// A NodeManager looks for a recovered container's processes only once a second.
+    pub fn has_stayed_a_ghost(&mut self, node_manager: Identity, id: ContainerId) -> bool {
+        let first_seen = self.first_seen(Suspect::Ghost(node_manager, id));
+        self.has_had_second_look(first_seen, std::iter::once(node_manager))
     }
 
     pub fn finish(self) -> SuspectTimer {

@@ -10,11 +10,11 @@ use rustc_hash::FxHashSet;
 use super::Source;
 use super::logs::Logs;
 use super::questions::Answers;
-use crate::collect::config;
 use crate::collect::disks::{self, Location};
 use crate::collect::process_table::ProcessTable;
 use crate::collect::timed_reader::TimedReader;
 use crate::collect::users::Users;
+use crate::collect::{config, remnants};
 use crate::facts::{DiskIndex, DiskNeed, Facts, FileNeed, Needs, Parts, Process, ProcessIndex, Read};
 use crate::ids::{Pid, Uid};
 
@@ -111,6 +111,9 @@ impl Source for HostReader {
         }
         if !needs.configs.is_empty() {
             self.read_configs(facts, &needs.configs);
+        }
+        if let Some(need) = &needs.remnants {
+            facts.remnants = remnants::read(self.table.proc(), need, &self.timed);
         }
         self.survey_disks(facts, &needs.disks);
         disks::read_files(&self.locations, &mut facts.disks, &needs.files, &self.timed);

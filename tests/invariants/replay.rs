@@ -19,6 +19,9 @@ impl Source for Recording<'_> {
         facts
             .user_names
             .extend(needs.user_names.iter().filter_map(|uid| Some((*uid, all.user_names.get(uid)?.clone()))));
+        if needs.remnants.is_some() {
+            facts.remnants = all.remnants.clone();
+        }
         let manager = |index: ProcessIndex| all.node_managers.get(&all.processes[index].pid);
         for &index in &needs.configs {
             facts.node_manager_mut(index).config = manager(index).map(|it| it.config.clone()).unwrap_or_default();
@@ -53,6 +56,7 @@ impl Source for Recording<'_> {
                     let exists = folder(id).work_dirs.remove(user).unwrap_or(Read::NotRead);
                     asked.containers.entry(*id).or_default().work_dirs.insert(user.clone(), exists);
                 }
+                FileNeed::Listing(_) => asked.listing = recorded.listing.clone(),
                 FileNeed::UserDir(user) => {
                     let owner = recorded.user_dir_owners.get(user).cloned().unwrap_or_default();
                     asked.user_dir_owners.insert(user.clone(), owner);
@@ -66,6 +70,7 @@ impl Source for Recording<'_> {
 pub fn selectively(all: &Facts) -> Report {
     let mut facts =
         Facts { node_managers: Default::default(), disks: Vec::new(), user_names: Default::default(), ..all.clone() };
+    facts.remnants = Read::NotRead;
     facts.processes.iter_mut().for_each(|process| process.details = Details::default());
     assess(facts, all)
 }

@@ -129,6 +129,7 @@ impl Worker {
             shutdown: Read::Value(Shutdown::default()),
             ports: Read::Value(Vec::new()),
             image: Read::Value(None),
+            service: Read::Value(None),
         };
         let (pid, pgid) = (Pid::INIT, Pid::INIT.as_group());
         self.facts.processes.push(Process {

@@ -13,6 +13,7 @@ pub fn render(reports: &[Report]) -> (Health, String) {
         [report] => {
             parts.push(describe::node_managers(report));
             parts.extend(report.containers.iter().find(|it| it.is_problem()).map(|worst| format!("see {}", worst.id)));
+            parts.extend(report.ghosts.first().map(|ghost| format!("{} is a ghost", ghost.id)));
             parts
                 .extend(report.coverage.gaps.first().map(|gap| format!("not seen: {}", Text::clipped(&gap.text, 200))));
         }

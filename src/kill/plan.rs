@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::dump::Dump;
 use crate::assessment::{Consent, Container, Control, LiveLaunch, Process, Reason, Report, Role, SignalScope, Status};
-use crate::facts::Config;
+use crate::facts::{Config, Runtime};
 use crate::ids::{ApplicationId, ContainerId, Identity, Pgid, Pid, StartMs};
 use crate::text::{Text, human};
 
@@ -54,6 +54,8 @@ pub struct Entry {
     pub consent: Consent,
     #[serde(skip)]
     pub kill_window: Option<Duration>,
+    #[serde(skip)]
+    pub runtime: Option<Runtime>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -180,6 +182,7 @@ impl Entry {
             live: container.live.clone()?,
             consent,
             kill_window: container.kill_window_ms.map(Duration::from_millis),
+            runtime: container.runtime,
         })
     }
 

@@ -17,6 +17,9 @@ pub fn preview(plan: &Plan, report: &Report, grace: Duration) -> Vec<String> {
         lines.extend(entry.warnings.iter().map(|warning| format!("  ! {warning}")));
         lines.extend(container.into_iter().flat_map(|it| about(it, report)).map(|line| format!("  {line}")));
         lines.extend(entry.processes.iter().map(process_line));
+        if entry.processes.iter().any(|victim| victim.is_supervisor) {
+            lines.push("  The wrapper comes last, and is signalled only if it does not exit by itself.".to_owned());
+        }
     }
     lines.extend(plan.notes.iter().map(ToString::to_string));
     let remains = remains::counts([report].into_iter());
@@ -60,6 +63,7 @@ pub fn outcome(plan: &Plan, already_said: usize) -> Vec<String> {
         for victim in &entry.processes {
             let what = match victim.outcome {
                 Outcome::Planned | Outcome::NotSignalled => "NOT SIGNALLED",
+                Outcome::AlreadyGone if victim.is_supervisor => "exited by itself",
                 Outcome::AlreadyGone => "had already exited",
                 Outcome::Terminated => "exited after TERM",
                 Outcome::Killed => "outlasted TERM and needed KILL",

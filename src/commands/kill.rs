@@ -63,6 +63,7 @@ pub fn run(cli: &Cli, arguments: &KillArgs) -> Outcome {
     let plan = kill::execute(plan, &mut scanner, &settings, &controls, |phase| match phase {
         Phase::Checking => {}
         Phase::Grace { .. } => output.say(&[format!("Sent TERM. Waiting up to {}.", human::seconds(arguments.grace))]),
+        Phase::CleaningUp { .. } => output.say(&["Waiting for the wrappers to clean up.".to_owned()]),
         Phase::Killing => output.say(&["Sending KILL to what is left.".to_owned()]),
     })?;
     output.conclude(&plan, summary::outcome(&plan, notes_shown), plan.succeeded())

@@ -1,4 +1,4 @@
-//! Carrying out a confirmed plan: TERM, one grace period for all, KILL.
+//! Carrying out a confirmed plan: TERM, one grace period for all, KILL. Wrappers that stay then get the same.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::audit::Audit;
 use super::plan::{Entry, Plan, Sent};
 use super::tracker::KillTracker;
-use super::{signal, thread_dump};
-use crate::assessment::{Consent, Role};
+use super::{aftermath, signal, thread_dump};
+use crate::assessment::{Consent, Report, Role};
 use crate::collect::proc_dir::ProcDir;
 use crate::facts::Process;
 use crate::ids::StartMs;
@@ -20,6 +20,8 @@ const MOST_ROUNDS: usize = 5;
 /// KILL takes effect at once, but a large JVM needs a while to give back its memory.
 const AFTER_KILL: Duration = Duration::from_secs(3);
 const AFTER_KILL_IF_EXITING: Duration = Duration::from_secs(30);
+/// However short the grace is. Docker's wrapper looks for its payload only once a second.
+const SHORTEST_CLEAN_UP: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(25);
 const SWEEP_EVERY: Duration = Duration::from_millis(250);
 
@@ -40,8 +42,14 @@ pub struct Controls {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
     Checking,
-    Grace { until: Instant },
+    Grace {
+        until: Instant,
+    },
     Killing,
+    /// The payloads are gone, and their wrappers are left to end by themselves.
+    CleaningUp {
+        until: Instant,
+    },
 }
 
 /// Returns the plan with each process's outcome. An error means that nothing was signalled.
@@ -53,29 +61,35 @@ pub fn execute(
     mut announce: impl FnMut(Phase),
 ) -> Result<Plan, ScanError> {
     announce(Phase::Checking);
-    let trackers = recheck(&plan, scanner)?.into_iter().map(KillTracker::new).collect();
-    let mut run = Run { trackers, proc: scanner.proc(), scanner, controls, buffer: Vec::new() };
+    let checked = recheck(&plan, scanner)?;
+    let trackers = checked.iter().cloned().map(KillTracker::new).collect();
+    let mut run = Run { trackers, proc: scanner.proc(), scanner, controls, buffer: Vec::new(), latest: None };
     let mut audit = Audit::open();
     for tracker in run.trackers.iter().filter(|tracker| tracker.is_active()) {
         audit.before(&tracker.entry, settings.grace);
     }
 
-    if run.trackers.iter().any(KillTracker::is_active) && !run.is_interrupted() {
-        let until = Instant::now() + settings.grace;
-        announce(Phase::Grace { until });
-        if !run.terminate(until) && !run.is_interrupted() {
-            announce(Phase::Killing);
-            run.kill(settings);
+    if run.trackers.iter().any(KillTracker::is_active) {
+        run.end(settings, &mut announce);
+    }
+    if !run.is_interrupted() && run.let_wrappers_clean_up(settings.grace, &mut announce) && !run.is_interrupted() {
+        for tracker in &mut run.trackers {
+            tracker.end_clean_up(&run.proc, &mut run.buffer);
         }
+        run.end(settings, &mut announce);
     }
 
     plan.interrupted = run.is_interrupted();
     run.sweep();
-    let Run { trackers, proc, mut buffer, .. } = run;
+    let Run { trackers, proc, mut buffer, latest, .. } = run;
     plan.containers =
         trackers.into_iter().map(|tracker| tracker.finish(plan.interrupted, &proc, &mut buffer)).collect();
     for entry in plan.containers.iter().filter(|entry| entry.withheld.is_none()) {
         audit.after(entry, plan.interrupted);
+    }
+    if let Some(report) = latest.filter(|_| !plan.interrupted) {
+        let ended = checked.iter().zip(&plan.containers).filter(|(_, it)| it.withheld.is_none() && it.is_gone());
+        plan.notes.extend(ended.flat_map(|(entry, _)| aftermath::tidy(entry, &report, &proc)));
     }
     plan.notes.extend(audit.failure());
     Ok(plan)
@@ -102,11 +116,48 @@ struct Run<'a> {
     proc: Arc<ProcDir>,
     controls: &'a Controls,
     buffer: Vec<u8>,
+    /// The last scan since the first signal.
+    latest: Option<Report>,
 }
 
 impl Run<'_> {
     fn is_interrupted(&self) -> bool {
         self.controls.interrupt.load(Relaxed)
+    }
+
+    /// TERM and then KILL, to whatever each launch's stage signals.
+    fn end(&mut self, settings: &Settings, announce: &mut impl FnMut(Phase)) {
+        if self.is_interrupted() {
+            return;
+        }
+        let until = Instant::now() + settings.grace;
+        if !self.is_over() {
+            announce(Phase::Grace { until });
+        }
+        if !self.terminate(until) && !self.is_interrupted() {
+            announce(Phase::Killing);
+            self.kill(settings);
+        }
+    }
+
+    /// Gives the wrappers of the payloads that are gone their time. Returns whether there were any.
+    fn let_wrappers_clean_up(&mut self, grace: Duration, announce: &mut impl FnMut(Phase)) -> bool {
+        self.sweep();
+        for tracker in &mut self.trackers {
+            tracker.begin_clean_up(&self.proc, &mut self.buffer);
+        }
+        if self.is_over() {
+            return false;
+        }
+        let (began, controls) = (Instant::now(), self.controls);
+        let patience = || if controls.skip_grace.load(Relaxed) { Duration::ZERO } else { grace }.max(SHORTEST_CLEAN_UP);
+        announce(Phase::CleaningUp { until: began + patience() });
+        self.wait(|| began.elapsed() >= patience());
+        true
+    }
+
+    fn is_over(&self) -> bool {
+        self.trackers.iter().all(KillTracker::is_over)
     }
 
     /// Returns whether everything ended within the grace.
@@ -152,7 +203,7 @@ impl Run<'_> {
     }
 
     fn has_unseen_members(&mut self) -> bool {
-        self.trackers.iter().any(|tracker| tracker.has_unseen_members(&self.proc, &mut self.buffer))
+        self.trackers.iter().any(|it| it.is_pursued() && it.has_unseen_members(&self.proc, &mut self.buffer))
     }
 
     fn send(&mut self, signal: Sent) {
@@ -172,7 +223,7 @@ impl Run<'_> {
                 self.sweep();
                 swept = Instant::now();
             }
-            let is_over = self.trackers.iter().all(KillTracker::is_over);
+            let is_over = self.is_over();
             if is_over || time_is_up() || self.is_interrupted() {
                 return is_over;
             }
@@ -218,17 +269,19 @@ impl Run<'_> {
         for tracker in self.trackers.iter_mut().filter(is_proven) {
             found |= tracker.follow(&report);
         }
+        self.latest = Some(report);
         found
     }
 
     fn dump_threads(&mut self, folder: &Path) {
-        let jvms =
-            self.trackers.iter().enumerate().filter(|(_, tracker)| tracker.is_active()).flat_map(|(index, tracker)| {
+        let jvms = self.trackers.iter().enumerate().filter(|(_, tracker)| tracker.is_pursued()).flat_map(
+            |(index, tracker)| {
                 tracker
                     .living()
                     .filter(|victim| victim.role == Role::Jvm)
                     .map(move |victim| (index, (tracker.entry.id, victim.identity())))
-            });
+            },
+        );
         let (owners, jvms): (Vec<usize>, Vec<_>) = jvms.unzip();
         for (index, dump) in owners.into_iter().zip(thread_dump::take(&self.proc, &jvms, folder)) {
             self.trackers[index].entry.thread_dumps.push(dump);

@@ -1,11 +1,14 @@
 //! Ending containers: a plan, a check of it against a fresh scan, the signals, and a record of both.
 
+mod advice;
+mod aftermath;
 mod audit;
 pub mod dump;
 mod execute;
 pub mod plan;
 pub mod select;
 mod signal;
+mod stage;
 pub mod summary;
 pub mod thread_dump;
 mod tracker;

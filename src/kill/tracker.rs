@@ -8,7 +8,8 @@ use rustix::io::Errno;
 use rustix::process::Signal;
 
 use super::plan::{Entry, Outcome, Sent, Victim};
-use super::signal;
+use super::stage::Stage;
+use super::{advice, signal};
 use crate::assessment::{Consent, Report};
 use crate::collect::cgroups;
 use crate::collect::proc_dir::{ProcDir, means_gone};
@@ -21,6 +22,7 @@ const LONGEST_LAPSE: Duration = Duration::from_secs(5);
 
 pub struct KillTracker {
     pub entry: Entry,
+    stage: Stage,
     groups: Vec<Group>,
     known: FxHashSet<Identity>,
 }
@@ -38,7 +40,7 @@ impl KillTracker {
     /// `entry` must come from a scan that was made just now.
     pub fn new(entry: Entry) -> KillTracker {
         let known = entry.processes.iter().map(Victim::identity).collect();
-        let mut tracker = KillTracker { groups: Vec::new(), known, entry };
+        let mut tracker = KillTracker { stage: Stage::Payload, groups: Vec::new(), known, entry };
         for pgid in tracker.entry.groups.clone() {
             tracker.track(pgid);
         }
@@ -49,8 +51,25 @@ impl KillTracker {
         self.entry.withheld.is_none()
     }
 
+    /// More signals may still be sent to it.
+    pub fn is_pursued(&self) -> bool {
+        self.is_active() && self.stage != Stage::GivenUp
+    }
+
+    /// Its present stage has nothing left to wait for.
     pub fn is_over(&self) -> bool {
-        !self.is_active() || (self.groups.is_empty() && self.living().next().is_none())
+        !self.is_pursued() || (self.groups.is_empty() && !self.living().any(|victim| self.stage.waits_for(victim)))
+    }
+
+    pub fn begin_clean_up(&mut self, proc: &ProcDir, buffer: &mut Vec<u8>) {
+        let is_payload_gone = self.is_over() && !self.has_unseen_members(proc, buffer);
+        self.stage = Stage::after_payload(&mut self.entry, is_payload_gone);
+    }
+
+    pub fn end_clean_up(&mut self, proc: &ProcDir, buffer: &mut Vec<u8>) {
+        if self.is_pursued() {
+            self.stage = Stage::after_clean_up(&mut self.entry, proc, buffer);
+        }
     }
 
     pub fn living(&self) -> impl Iterator<Item = &Victim> {
@@ -173,7 +192,7 @@ impl KillTracker {
 
     /// TERM reaches each process once: a second one could cut short what the first began.
     pub fn send(&mut self, sent: Sent, proc: &ProcDir, buffer: &mut Vec<u8>) {
-        if !self.is_active() {
+        if !self.is_pursued() {
             return;
         }
         self.poll(proc, buffer);
@@ -185,9 +204,8 @@ impl KillTracker {
             group.termed = true;
             reached.extend(deliver(&|it| signal::to_group(group.pgid, it)).ok().map(|()| group.pgid));
         }
-        for victim in
-            self.entry.processes.iter_mut().filter(|victim| !victim.is_gone() && !victim.signals.contains(&sent))
-        {
+        let is_due = |it: &&mut Victim| !it.is_gone() && self.stage.signals(it) && !it.signals.contains(&sent);
+        for victim in self.entry.processes.iter_mut().filter(is_due) {
             let result = if reached.contains(&victim.pgid) {
                 Ok(())
             } else {
@@ -196,8 +214,7 @@ impl KillTracker {
             match result {
                 Ok(()) => victim.signals.push(sent),
                 Err(error) if means_gone(error) => {}
-                Err(Errno::PERM) => victim.note = Some("no permission to signal it; run as root".into()),
-                Err(error) => victim.note = Some(format!("it could not be signalled: {error}").into()),
+                Err(error) => victim.note = Some(advice::for_failed_signal(error)),
             }
         }
     }
@@ -243,22 +260,10 @@ impl KillTracker {
             .extend(self.groups.iter().filter(|group| !group.has_living_victim).map(|group| group.pgid));
         for victim in self.entry.processes.iter_mut().filter(|victim| !victim.is_gone()) {
             victim.outcome = if victim.signals.is_empty() { Outcome::NotSignalled } else { Outcome::Survived };
-            let process = proc.living(victim.identity(), buffer).ok().flatten().map(|(process, _)| process);
-            let why = match process {
-                _ if victim.signals.is_empty() => None,
-                _ if interrupted && !victim.signals.contains(&Sent::Kill) => {
-                    Some("it got TERM but no KILL; run the kill again")
-                }
-                Some(process) if process.state == 'D' => Some(
-                    "it is stuck in the kernel (state D), where no signal can end it; repair the disk or \
-                     mount it waits on, or reboot",
-                ),
-                Some(process) if process.kill_pending => {
-                    Some("KILL is pending; it may be frozen or still giving back its memory")
-                }
-                _ => Some("it may belong to a user that you cannot signal; run as root"),
-            };
-            victim.note = victim.note.take().or(why.map(Into::into));
+            if victim.outcome == Outcome::Survived && victim.note.is_none() {
+                let process = proc.living(victim.identity(), buffer).ok().flatten().map(|(process, _)| process);
+                victim.note = Some(advice::for_survivor(victim, process.as_ref(), interrupted));
+            }
         }
         self.entry
     }

@@ -55,6 +55,7 @@ fn countdown(app: &App, kill: &RunningKill) -> String {
             let processes = human::count(kill.processes, "process");
             format!(" Sent TERM to {processes}. KILL in {} s, or press K to send it now.", left(until))
         }
+        Some(Phase::CleaningUp { until }) => format!(" Waiting up to {} s for the wrappers to clean up.", left(until)),
         Some(Phase::Killing) => " Sending KILL to what is left...".to_owned(),
     }
 }

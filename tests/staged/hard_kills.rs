@@ -3,7 +3,8 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use lab::faults::{CgroupVersion, without_pidfd};
+use lab::cgroups::CgroupVersion;
+use lab::faults::without_pidfd;
 use lab::process::{self, Signal, is_alive, shell, stat, wait_until};
 use lab::sandbox::YREAP;
 use lab::worker::outlast_kill_window;

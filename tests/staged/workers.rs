@@ -1,6 +1,6 @@
 //! The executors, runtimes and layouts that workers have.
 
-use lab::faults::CgroupVersion;
+use lab::cgroups::CgroupVersion;
 use lab::process::{is_alive, shell};
 use lab::sandbox::BIN;
 use lab::worker::outlast_kill_window;
@@ -31,7 +31,8 @@ fn linux_executor(sandbox: &Sandbox, version: CgroupVersion) {
                 "(cd /; env -i setsid -f {} >/dev/null 2>&1)",
                 "",
             );
-            worker.launch(Job { cgroup: Some(cgroups.make(&job.id, Account::YARN)), run_as, ..job })
+            let submitter = if run_as == Account::ETL { "etl" } else { "ads" }.to_owned();
+            worker.launch(Job { cgroup: Some(cgroups.make(&job.id, Account::YARN)), run_as, submitter, ..job })
         });
     worker.leak(&orphan);
     sandbox.kill(bare.jvm);
@@ -42,7 +43,7 @@ fn linux_executor(sandbox: &Sandbox, version: CgroupVersion) {
     let report = sandbox.report();
     let entry = report.of(healthy.jvm);
     assert_eq!((roles(entry), entry["runtime"].as_str()), (vec!["wrapper", "session", "child", "jvm"], Some("linux")));
-    assert_eq!([&entry["user"], &entry["processes"][3]["run_as"]], ["etl", "nobody"]);
+    assert_eq!([&entry["user"], &entry["processes"][3]["run_as"]], ["ads", "nobody"]);
     let helpers = [&healthy, &orphan, &bare].map(|container| container.helpers["bare"]);
     assert_eq!(helpers.map(|pid| report.sign(pid)), ["cgroup"; 3]);
     assert_eq!(
@@ -89,14 +90,12 @@ fn a_cgroup_that_a_user_named(sandbox: &Sandbox) {
     assert_eq!(sandbox.report().verdict(pid), "unknown - unknown");
 }
 
-/// `cgroup` names the container's cgroup, with `{}` for its id.
-fn image(sandbox: &Sandbox, executor: Executor, cgroup: Option<&str>) {
+fn image(sandbox: &Sandbox, executor: Executor, has_cgroups: bool) {
     let mut worker = Worker::start(sandbox, Site::linux_executor());
     let cgroups = sandbox.cgroups(CgroupVersion::V2);
     let [healthy, missed, unwrapped] = [1, 2, 3].map(|application| {
         let job = Job::new(application, 1).under(executor);
-        worker
-            .launch(Job { cgroup: cgroup.map(|name| cgroups.make(&name.replace("{}", &job.id), Account::ROOT)), ..job })
+        worker.launch(Job { cgroup: has_cgroups.then(|| cgroups.make(&job.id, Account::YARN)), ..job })
     });
     let report = sandbox.report();
     assert_eq!((report.containers().len(), report.gaps(), worker.requests()), (3, vec![], vec![]));
@@ -126,15 +125,15 @@ fn image(sandbox: &Sandbox, executor: Executor, cgroup: Option<&str>) {
 }
 
 fn docker(sandbox: &Sandbox) {
-    image(sandbox, Executor::Docker, None);
+    image(sandbox, Executor::Docker, false);
 }
 
 fn docker_in_entry_point_mode(sandbox: &Sandbox) {
-    image(sandbox, Executor::DockerEntryPoint, Some("{}/3f4e9c0a1b2d"));
+    image(sandbox, Executor::DockerEntryPoint, true);
 }
 
 fn runc(sandbox: &Sandbox) {
-    image(sandbox, Executor::Runc, Some("runc-{}"));
+    image(sandbox, Executor::Runc, true);
 }
 
 /// Two images with the same paths, user and port, so that only their namespaces tell them apart.

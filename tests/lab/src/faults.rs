@@ -1,44 +1,19 @@
-//! The parts of a real host that tests need: cgroups, a system log, an old kernel and a stalled mount.
+//! The parts of a real host that tests need: a system log, an old kernel and a stalled mount.
 
 use std::ffi::CString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use rustix::mount::{MountFlags, mount};
 
-use crate::process::{Signal, wait_until};
-use crate::sandbox::{Account, Sandbox};
-
-#[derive(Clone, Copy, Debug)]
-pub enum CgroupVersion {
-    V1,
-    V2,
-}
-
-/// A stand-in for `/hadoop-yarn`. No namespace holds cgroups, so dropping it empties and removes them.
-pub struct Cgroups<'a> {
-    sandbox: &'a Sandbox,
-    root: PathBuf,
-}
+use crate::sandbox::Sandbox;
 
 impl Sandbox {
-    pub fn cgroups(&self, version: CgroupVersion) -> Cgroups<'_> {
-        let mount_point = self.folder(&format!("cgroup-{version:?}"));
-        match version {
-            CgroupVersion::V1 => mount("lab", &mount_point, "cgroup", MountFlags::empty(), c"none,name=yreap-lab"),
-            CgroupVersion::V2 => mount("lab", &mount_point, "cgroup2", MountFlags::empty(), None),
-        }
-        .expect("the kernel can mount cgroups of this version");
-        let unique =
-            fs::read_link("/proc/self/ns/pid").unwrap().to_string_lossy().replace(|c: char| !c.is_ascii_digit(), "");
-        Cgroups { sandbox: self, root: mount_point.join(format!("yreap-lab-{unique}")) }
-    }
-
     pub fn system_log(&self) -> SystemLog {
         let socket = UnixDatagram::bind("/dev/log").unwrap();
         socket.set_nonblocking(true).unwrap();
@@ -94,32 +69,6 @@ impl Sandbox {
 fn reply(request: &[u8], error: i32, body: &[u32]) -> Vec<u8> {
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<u8>>();
     [words(&[16 + 4 * body.len() as u32, error as u32]), request[8..16].to_vec(), words(body)].concat()
-}
-
-impl Cgroups<'_> {
-    pub fn make(&self, name: &str, owner: Account) -> PathBuf {
-        let folder = self.root.join(name);
-        fs::create_dir_all(&folder).unwrap();
-        std::os::unix::fs::chown(&folder, Some(owner.uid), None).unwrap();
-        folder
-    }
-
-    fn remove(&self, folder: &Path) {
-        for entry in folder.read_dir().into_iter().flatten().flatten().filter(|entry| entry.path().is_dir()) {
-            self.remove(&entry.path());
-        }
-        wait_until("a cgroup to empty", || {
-            let pids = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();
-            pids.lines().for_each(|pid| self.sandbox.signal(pid.parse().unwrap(), Signal::KILL));
-            fs::remove_dir(folder).is_ok() || !folder.exists()
-        });
-    }
-}
-
-impl Drop for Cgroups<'_> {
-    fn drop(&mut self) {
-        self.remove(&self.root);
-    }
 }
 
 pub struct SystemLog(UnixDatagram);

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::{Path, PathBuf};
 
+use crate::images::Image;
 use crate::process::{self, Pid};
 use crate::sandbox::{Account, BIN};
 use crate::worker::Worker;
@@ -41,7 +43,12 @@ pub struct Job {
     pub exports: String,
     /// Shell text that the session process runs before it writes its pid file.
     pub before_session: String,
+    /// Shell text that holds up Docker's answer about the payload's pid.
+    pub before_pid_file: String,
+    /// The cgroup that the NodeManager made. Docker makes its own below that, and runC beside it.
     pub cgroup: Option<PathBuf>,
+    /// Docker or runC itself runs it. See `runtimes`.
+    pub has_real_runtime: bool,
     pub disk: usize,
     pub helpers: Vec<String>,
 }
@@ -72,7 +79,9 @@ impl Job {
             prefix: String::new(),
             exports: String::new(),
             before_session: String::new(),
+            before_pid_file: String::new(),
             cgroup: None,
+            has_real_runtime: false,
             disk: application + sequence,
             helpers: Vec::new(),
         }
@@ -103,30 +112,35 @@ impl Job {
         format!("{}/usercache/{}/appcache/{}", worker.site.local_dir(disk), self.submitter, self.application)
     }
 
+    pub(crate) fn app_dirs(&self, worker: &Worker) -> Vec<String> {
+        (0..worker.site.disks).map(|disk| self.app_dir(worker, disk)).collect()
+    }
+
     pub fn work_dir(&self, worker: &Worker) -> String {
         format!("{}/{}", self.app_dir(worker, self.disk), self.id)
     }
 
-    /// On another disk than the work dir, as it usually is. runC's wrapper names only this disk, where YARN would have
-    /// made a work dir too.
-    fn pid_file(&self, worker: &Worker) -> String {
-        let disk = self.disk + usize::from(self.executor != Executor::Runc);
-        format!("{}/nmPrivate/{}/{id}/{id}.pid", worker.site.local_dir(disk), self.application, id = self.id)
+    fn private_folder(&self, worker: &Worker, disk: usize) -> String {
+        format!("{}/nmPrivate/{}/{}", worker.site.local_dir(disk), self.application, self.id)
     }
 
-    fn log_dir(&self, worker: &Worker) -> String {
+    /// On another disk than the work dir, as it usually is.
+    pub(crate) fn pid_file(&self, worker: &Worker) -> String {
+        format!("{}/{}.pid", self.private_folder(worker, self.disk + 1), self.id)
+    }
+
+    pub(crate) fn log_dir(&self, worker: &Worker) -> String {
         format!("{}/logs/{}/{}", worker.site.root(), self.application, self.id)
     }
 
     /// YARN's variables, as shell text. `JVM_PID` is left to the caller.
     pub fn variables(&self, worker: &Worker) -> String {
-        let local_dirs: Vec<String> = (0..worker.site.disks).map(|disk| self.app_dir(worker, disk)).collect();
         format!(
             "CONTAINER_ID={} USER={} PWD={} LOCAL_DIRS={} LOG_DIRS={} NM_HTTP_PORT={}",
             self.id,
             quoted(&self.submitter),
             quoted(&self.work_dir(worker)),
-            quoted(&local_dirs.join(",")),
+            quoted(&self.app_dirs(worker).join(",")),
             self.log_dir(worker),
             worker.site.port
         )
@@ -139,6 +153,9 @@ impl Job {
         let is_default = matches!(self.executor, Executor::Default | Executor::NoSetsid);
         let owner = if is_default { worker.site.account } else { self.run_as };
         worker.make_dir(private, worker.site.account);
+        if !is_default {
+            self.make_users_dirs(worker);
+        }
         worker.make_dir(&work, owner);
         worker.make_dir(&logs, owner);
         let write = |path: String, script: String| fs::write(worker.outside(&path), script + "\n").unwrap();
@@ -173,39 +190,49 @@ impl Job {
             return worker.spawn(&["bash".to_owned(), format!("{work}/default_container_executor.sh")], &work, false);
         }
 
-        let join =
-            self.cgroup.as_ref().map(|cgroup| format!("echo 0 >{}/cgroup.procs", cgroup.display())).unwrap_or_default();
-        let become_job = format!("setpriv --reuid {uid} --regid {uid} --clear-groups", uid = owner.uid);
-        let enter = match self.executor {
-            Executor::DockerEntryPoint => {
-                format!("{join}\nexec {become_job} {BIN}/java -Dlab.tag=jvm {} {}", self.options, self.main)
-            }
-            _ => {
-                format!("{join}\ncd {}\nexec {become_job} /bin/bash {}", quoted(&work), in_work("launch_container.sh"))
-            }
+        worker.spawn(&self.executor_command(worker), "/", true);
+    }
+
+    /// LinuxContainerExecutor gives these to the job's account and the NodeManager's group.
+    fn make_users_dirs(&self, worker: &Worker) {
+        let app_dirs = self.app_dirs(worker);
+        let user_dirs = app_dirs.iter().map(|dir| (dir.rsplit_once("/appcache/").unwrap().0.to_owned(), 0o2750));
+        let others = [(self.log_dir(worker), 0o2750), (self.work_dir(worker), 0o2710)];
+        for (path, mode) in user_dirs.chain(app_dirs.iter().map(|dir| (dir.clone(), 0o2710))).chain(others) {
+            worker.make_dir(&path, self.run_as);
+            chown(worker.outside(&path), None, Some(worker.site.account.uid)).unwrap();
+            fs::set_permissions(worker.outside(&path), fs::Permissions::from_mode(mode)).unwrap();
+        }
+    }
+
+    /// Writes the private files that the command names.
+    fn executor_command(&self, worker: &Worker) -> Vec<String> {
+        let (id, program) = (&self.id, format!("{BIN}/container-executor"));
+        // The NodeManager chooses a disk for each file, so runC's arguments need not name the pid file's.
+        let private = self.private_folder(worker, self.disk + usize::from(self.executor != Executor::Runc));
+        worker.make_dir(&private, worker.site.account);
+        let file = |name: &str, contents: String| {
+            let path = format!("{private}/{name}");
+            fs::write(worker.outside(&path), contents).unwrap();
+            path
         };
-        // An image sees its own folders, and nothing of nmPrivate.
-        let hide: String = (0..worker.site.disks)
-            .map(|disk| format!("mount -t tmpfs none {}/nmPrivate\n", worker.site.local_dir(disk)))
-            .collect();
-        let image = format!("unshare --pid --fork --mount-proc setsid sh -c {}", quoted(&(hide + &enter)));
-        let start = match self.executor {
-            Executor::Linux => format!("{}\nexec setsid sh -c {}", record("$$", &pid_file), quoted(&enter)),
-            Executor::Runc => format!("exec {image}"),
-            // The daemon starts the payload, so it is no descendant. The executor only waits.
-            _ => format!("{}\nsetsid -f {image}\nexec sleep infinity", self.before_session),
-        };
-        write(format!("{private}/start.sh"), start);
-        let argv = match self.executor {
-            Executor::Runc => vec!["--run-runc-container", &pid_file],
-            executor => {
-                let number = if executor == Executor::Linux { "1" } else { "4" };
-                vec![owner.name, &self.submitter, number, &self.application, &self.id, &work, &pid_file]
+        let orders = || Image { job: self, worker }.orders().to_string();
+        let (number, last) = match (self.executor, &self.cgroup) {
+            (Executor::Runc, _) => {
+                return vec![program, "--run-runc-container".to_owned(), file("runc-config.json", orders())];
             }
+            (Executor::Linux, Some(cgroup)) => ("1", format!("cgroups={}/cgroup.procs", cgroup.display())),
+            (Executor::Linux, None) => ("1", "cgroups=none".to_owned()),
+            _ => ("4", file(&format!("docker.{id}4217.cmd"), orders())),
         };
-        let argv: Vec<String> =
-            [format!("{BIN}/container-executor")].into_iter().chain(argv.into_iter().map(str::to_owned)).collect();
-        worker.spawn(&argv, "/", true);
+        let mut command =
+            [&program, self.run_as.name, &self.submitter, number, &self.application, id].map(String::from).to_vec();
+        command.push(self.work_dir(worker));
+        command.extend(["launch_container.sh", &format!("{id}.tokens")].map(|name| file(name, String::new())));
+        command.extend(["--http".to_owned(), self.pid_file(worker)]);
+        command.extend((0..worker.site.disks).map(|disk| worker.site.local_dir(disk)));
+        command.extend([format!("{}/logs", worker.site.root()), last]);
+        command
     }
 
     /// Waits until all of its actors have started.
@@ -221,9 +248,8 @@ impl Job {
                 .collect();
             (chain[chain.len() - 1], chain[chain.len() - 2])
         } else {
-            // Written from outside, with our number for the payload.
-            std::thread::sleep(std::time::Duration::from_millis(80));
-            fs::write(&pid_file, stat(jvm).session.to_string()).unwrap();
+            let payload = stat(jvm).session.to_string();
+            process::wait_until("the pid file", || fs::read_to_string(&pid_file).is_ok_and(|pid| pid == payload));
             (process::all().filter(|it| it.ppid == worker.pid).map(|it| it.pid).max().unwrap(), stat(jvm).session)
         };
         Container {
@@ -248,7 +274,12 @@ impl Container {
     }
 
     pub fn delete_files(&self) {
-        fs::remove_dir_all(self.pid_file.parent().unwrap()).unwrap();
+        // The same folder can be on each local dir.
+        let (folder, local_dir) = (self.pid_file.parent().unwrap(), self.pid_file.ancestors().nth(4).unwrap());
+        fs::remove_dir_all(folder).unwrap();
+        for other in local_dir.parent().map(Path::read_dir).unwrap().unwrap() {
+            let _ = fs::remove_dir_all(other.unwrap().path().join(folder.strip_prefix(local_dir).unwrap()));
+        }
         fs::remove_dir_all(&self.work_dir).unwrap();
     }
 

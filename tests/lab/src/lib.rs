@@ -3,13 +3,16 @@
 //! Whatever starts a process or sends a signal needs a [`Sandbox`], which exists only inside private namespaces.
 
 mod actor;
+pub mod cgroups;
 pub mod faults;
 pub mod hadoop;
 mod hadoop_setup;
+pub mod images;
 pub mod incident;
 pub mod job;
 pub mod kerberos;
 pub mod process;
+pub mod runtimes;
 pub mod sandbox;
 pub mod suite;
 pub mod terminal;

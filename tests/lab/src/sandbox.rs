@@ -35,6 +35,10 @@ impl Account {
     pub const STRANGER: Account = Account { name: "stranger", uid: 1600 };
     pub const NOBODY: Account = Account { name: "nobody", uid: 65534 };
     const ALL: [Account; 5] = [Account::ROOT, Account::YARN, Account::ETL, Account::STRANGER, Account::NOBODY];
+
+    pub(crate) fn named(name: &str) -> Account {
+        Account::ALL.into_iter().find(|account| account.name == name).unwrap()
+    }
 }
 
 /// Proof of being inside.

@@ -3,11 +3,18 @@
 mod ansible;
 mod chaos;
 mod frameworks;
+#[path = "../staged/image_cases.rs"]
+mod image_cases;
+#[path = "../invariants/mod.rs"]
+mod invariants;
+#[path = "../staged/invariants_here.rs"]
+mod invariants_here;
 mod monitoring;
 mod packages;
 #[path = "../hadoop/record.rs"]
 mod record;
 mod relaunch;
+mod runtimes;
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +22,15 @@ fn main() {
     lab::suite::run(
         env!("CARGO_BIN_EXE_yreap"),
         2,
-        &[chaos::CASES, monitoring::CASES, frameworks::CASES, relaunch::CASES, packages::CASES, ansible::CASES],
+        &[
+            chaos::CASES,
+            monitoring::CASES,
+            frameworks::CASES,
+            relaunch::CASES,
+            packages::CASES,
+            ansible::CASES,
+            runtimes::CASES,
+        ],
     );
 }
 

@@ -3,9 +3,11 @@
 mod bad_input;
 mod blindness;
 mod commands;
+mod executors;
 mod formats;
 mod habits;
 mod hard_kills;
+mod image_cases;
 mod impact;
 #[path = "../invariants/mod.rs"]
 mod invariants;
@@ -15,6 +17,7 @@ mod look_alikes;
 mod node_managers;
 mod own_word;
 mod refusals;
+mod remains;
 mod sandbox;
 mod second_witness;
 mod sudo;
@@ -36,6 +39,8 @@ fn main() {
         node_managers::CASES,
         second_witness::CASES,
         workers::CASES,
+        executors::CASES,
+        remains::CASES,
         blindness::CASES,
         own_word::CASES,
         refusals::CASES,

@@ -6,6 +6,7 @@ mod audit;
 pub mod dump;
 mod execute;
 pub mod plan;
+mod run;
 pub mod select;
 mod signal;
 mod stage;
@@ -13,4 +14,5 @@ pub mod summary;
 pub mod thread_dump;
 mod tracker;
 
-pub use execute::{Controls, Phase, Settings, execute};
+pub use execute::execute;
+pub use run::{Controls, Phase, Settings};

@@ -23,6 +23,7 @@ mod sharing;
 mod signal_scope;
 mod strays;
 mod suspect_timer;
+mod usage;
 mod verdict;
 mod wording;
 

@@ -1,7 +1,5 @@
 //! Putting the report together.
 
-use jiff::Timestamp;
-
 use super::host::Host;
 use super::judgement::Judgement;
 use super::launch::{Launch, Member, Provenance};
@@ -9,10 +7,11 @@ use super::localizers::Localizer;
 use super::node_managers::Manager;
 use super::signal_scope::SignalScopes;
 use super::suspect_timer::Round;
+use super::usage::{account, usage, whole_seconds};
 use super::{framework, gaps, ghosts, leftovers, strays, verdict, wording};
 use crate::assessment::{
     self, Container, Coverage, LiveLaunch, LiveProcess, NodeManagerState, Report, Role, SCHEMA_VERSION, Sign, Status,
-    Summary, Usage,
+    Summary,
 };
 use crate::facts::command::is_shell;
 use crate::facts::{Command, Known, Needs, ProcessIndex, Rest};
@@ -124,11 +123,6 @@ fn command<'a>(host: Host<'a>, launch: &Launch, index: ProcessIndex) -> Option<&
     known.command(index).ok()
 }
 
-pub fn account(known: &Known, index: ProcessIndex) -> Option<Text> {
-    let uid = known.uid(index).ok()?;
-    Some(known.user_name(uid).cloned().unwrap_or_else(|| uid.to_string().into()))
-}
-
 fn process(host: Host, launch: &Launch, member: &Member, scope: assessment::SignalScope) -> assessment::Process {
     let (known, index) = (host.known, member.process);
     let (process, command) = (known.process(index), command(host, launch, index));
@@ -200,22 +194,4 @@ fn localizer(known: &Known, localizer: &Localizer, timer: &mut Round) -> assessm
         outlived: localizer.answer.map(|answer| answer.is_final() && timer.has_lingered(process.identity())),
         usage: usage(known, [localizer.process]),
     }
-}
-
-pub fn usage(known: &Known, processes: impl IntoIterator<Item = ProcessIndex>) -> Usage {
-    let mut total = Usage { started_at: known.facts.now, rss_bytes: 0, cpu_ms: 0, cpu_percent: None };
-    for index in processes {
-        let process = known.process(index);
-        total.started_at = total.started_at.min(known.started(index));
-        total.rss_bytes += process.rss_bytes;
-        total.cpu_ms += process.cpu_ms;
-        if let Some(share) = process.cpu_percent {
-            *total.cpu_percent.get_or_insert(0.0) += share;
-        }
-    }
-    Usage { started_at: whole_seconds(total.started_at), ..total }
-}
-
-fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }

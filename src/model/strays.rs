@@ -6,7 +6,7 @@ use super::host::Host;
 use super::launch::Launch;
 use super::node_managers::Manager;
 use super::process_tree::ProcessTree;
-use super::report::{account, usage};
+use super::usage::{account, usage};
 use crate::assessment::Stray;
 use crate::facts::{Kind, Known, ProcessIndex};
 use crate::ids::{Pid, Uid};

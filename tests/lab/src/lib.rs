@@ -11,6 +11,7 @@ pub mod images;
 pub mod incident;
 pub mod job;
 pub mod kerberos;
+mod linux_executor;
 pub mod process;
 pub mod runtimes;
 pub mod sandbox;

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::CLOCK_SLACK;
 use super::host::Host;
 use super::launch::Launch;
+use super::node_manager_log::Log;
 use super::node_managers::Manager;
 use super::suspect_timer::Round;
 use crate::assessment::Ghost;
@@ -64,18 +65,27 @@ fn suspect(known: &Known, manager: &Manager, launches: &[Launch], disk: DiskInde
     if holders.is_empty() && known.folder_dates(disk, id).ok()?.exited.is_none() {
         return None;
     }
-    let Answer::State(state) = known.answer(manager.process, id, Urgency::Decisive).ok()? else { return None };
-    if &**state != "RUNNING" {
+    let Answer::State(state) = word_on(known, manager, id)? else { return None };
+    if &*state != "RUNNING" {
         return None;
     }
     let oldest = holders.into_iter().min_by_key(|&holder| known.process(holder).start);
     Some(Ghost {
         id,
-        state: state.clone(),
+        state,
         node_manager_pid: known.process(manager.process).pid,
         session_id: Some(pid),
         warning: oldest.map(|holder| warning(known, holder)),
     })
+}
+
+/// Its answer or, if it gives none, the last state in its log. A forged line can cause a warning, and nothing worse.
+fn word_on(known: &Known, manager: &Manager, id: ContainerId) -> Option<Answer> {
+    if let Ok(answer) = known.if_read(|| known.answer(manager.process, id, Urgency::Decisive))? {
+        return Some(answer.clone());
+    }
+    let log = Log::in_file_of(known, manager.process, id, known.started(manager.process)).ok()?;
+    log.last_state().map(|(state, _)| state)
 }
 
 /// The processes that the NodeManager reaches by that number.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::host::Host;
 use super::node_context::{NodeContext, OwningNodeManager};
-use crate::facts::{Answer, Fact, LogEntry, LogEvent};
+use crate::facts::{Answer, Fact, Known, LogEntry, LogEvent, ProcessIndex};
 use crate::ids::ContainerId;
 
 /// A container's first lines are logged just before its wrapper starts.
@@ -20,7 +20,11 @@ impl<'a> Log<'a> {
     /// The entries from `since` on. With no NodeManager that is surely its own, there are none.
     pub fn of(host: Host<'a>, context: &NodeContext, id: ContainerId, since: Timestamp) -> Fact<Log<'a>> {
         let OwningNodeManager::Known(manager) = context.manager else { return Ok(Log::default()) };
-        let entries = &host.known.log(host.managers.verified[manager].process, id, since)?.entries;
+        Log::in_file_of(host.known, host.managers.verified[manager].process, id, since)
+    }
+
+    pub fn in_file_of(known: &Known<'a>, manager: ProcessIndex, id: ContainerId, since: Timestamp) -> Fact<Log<'a>> {
+        let entries = &known.log(manager, id, since)?.entries;
         let is_older = |entry: &LogEntry| entry.at.is_some_and(|at| at + MARGIN < since);
         Ok(Log(&entries[entries.iter().rposition(is_older).map_or(0, |older| older + 1)..]))
     }

@@ -13,6 +13,7 @@ use crate::invariants_here;
 
 lab::cases![
     a_daemon_with_a_dead_containers_number,
+    a_ghost_that_only_the_log_shows,
     a_recovered_container_that_ends_is_no_ghost,
     a_healthy_node_is_not_asked_about_ghosts,
     only_the_empty_cgroups_of_what_is_over_are_leftovers,
@@ -58,6 +59,18 @@ fn a_daemon_with_a_dead_containers_number(sandbox: &Sandbox) {
     // A pid file that recovery has left behind is no ghost.
     worker.forget(&ghost);
     sandbox.yreap("--report --format nagios").exits(0);
+}
+
+fn a_ghost_that_only_the_log_shows(sandbox: &Sandbox) {
+    let mut worker = Worker::new(sandbox);
+    worker.set_rest_mode("kerberos");
+    let ghost = recover_a_dead_container(&mut worker, |container| {
+        sandbox.daemon_with_pid(container.session, &mut shell("exec sleep 600", Account::YARN));
+    });
+    worker.log_recovery(&ghost);
+    assert_eq!(sandbox.report().0["ghosts"][0]["id"], ghost.id);
+    worker.log_failure(&ghost);
+    assert_eq!(sandbox.report().0["ghosts"], json!([]));
 }
 
 fn a_recovered_container_that_ends_is_no_ghost(sandbox: &Sandbox) {

@@ -16,10 +16,12 @@ pub fn preview(plan: &Plan, report: &Report, grace: Duration) -> Vec<String> {
         lines.push(format!("{}: {}{}", entry.id, entry.status, age.unwrap_or_default()));
         lines.extend(entry.warnings.iter().map(|warning| format!("  ! {warning}")));
         lines.extend(container.into_iter().flat_map(|it| about(it, report)).map(|line| format!("  {line}")));
-        lines.extend(entry.processes.iter().map(process_line));
-        if entry.processes.iter().any(|victim| victim.is_supervisor) {
-            lines.push("  The wrapper comes last, and is signalled only if it does not exit by itself.".to_owned());
-        }
+        lines.extend(
+            entry
+                .processes
+                .iter()
+                .map(|victim| process_line(victim) + if victim.is_supervisor { " (last, if it stays)" } else { "" }),
+        );
     }
     lines.extend(plan.notes.iter().map(ToString::to_string));
     let remains = remains::counts([report].into_iter());

@@ -3,6 +3,7 @@
 mod ansible;
 mod chaos;
 mod frameworks;
+mod ghost;
 #[path = "../staged/image_cases.rs"]
 mod image_cases;
 #[path = "../invariants/mod.rs"]
@@ -30,6 +31,7 @@ fn main() {
             packages::CASES,
             ansible::CASES,
             runtimes::CASES,
+            ghost::CASES,
         ],
     );
 }

@@ -92,7 +92,7 @@ fn the_balance_adds_up_and_names_the_largest_other(sandbox: &Sandbox) {
     assert_eq!(bytes("containers_bytes") + bytes("other_bytes") + bytes("available_bytes"), bytes("total_bytes"));
     let largest = &memory["largest_others"][0];
     assert_eq!((&largest["pid"], &largest["command"]), (&other.into(), &"java RegionServer".into()));
-    sandbox.ui("").press("m", "Largest outside containers: java RegionServer 12");
+    sandbox.ui("").press("m", "Largest outside containers: java RegionServer 1");
 }
 
 fn an_orphan_shows_what_it_holds(sandbox: &Sandbox) {

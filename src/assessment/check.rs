@@ -4,47 +4,52 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Report;
-use super::terms::terms;
 use crate::ids::{ContainerId, Pid};
 use crate::text::Text;
 
-terms! {
-    Question {
-        Restart,
-        Empty,
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Restart,
+    Empty,
+}
 
-    /// From worst to best. What was seen outranks what could not be.
-    Answer {
-        No,
-        CannotTell,
-        Yes,
-    }
+/// From worst to best. What was seen outranks what could not be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    No,
+    CannotTell,
+    Yes,
+}
 
-    Topic {
-        Coverage,
-        Nodemanager,
-        Configuration,
-        Recovery,
-        Supervision,
-        Port,
-        KillMode,
-        Containers,
-        Ghost,
-        Localizer,
-        Stray,
-        Leftover,
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Coverage,
+    Nodemanager,
+    Configuration,
+    Recovery,
+    Supervision,
+    Port,
+    KillMode,
+    Containers,
+    Ghost,
+    Localizer,
+    Stray,
+    Leftover,
+}
 
-    /// What a restart would do to a container, from worst to best.
-    Fate {
-        Leaks,
-        Killed,
-        Unknown,
-        AlreadyOrphaned,
-        Stopping,
-        Survives,
-    }
+/// What a restart would do to a container, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    Leaks,
+    Killed,
+    Unknown,
+    AlreadyOrphaned,
+    Stopping,
+    Survives,
 }
 
 #[derive(Debug, Serialize)]

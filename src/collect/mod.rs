@@ -1,11 +1,13 @@
 //! Every read of /proc, the local dirs, and the NodeManager's configuration, web port and log. Nothing here judges.
 
+pub mod cgroup_mounts;
 pub mod cgroups;
 mod child;
 pub mod config;
 pub mod connections;
 mod details;
 pub mod disks;
+mod docker;
 mod environment;
 mod host_id;
 pub mod http;
@@ -16,9 +18,11 @@ pub mod memory;
 mod mounts;
 pub mod open_files;
 mod places;
+mod private_folders;
 pub mod proc_dir;
 pub mod process_detail;
 pub mod process_table;
+pub mod remnants;
 pub mod resource_manager;
 pub mod rest;
 pub mod rights;

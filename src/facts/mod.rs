@@ -17,6 +17,7 @@ mod process;
 mod process_detail;
 mod read;
 pub mod recorded;
+mod remnant;
 mod traces;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,7 @@ pub use process::{Details, Parts, Process, UnreadProcess};
 pub use process_detail::{ProcessDetail, ProcessDetails};
 pub use read::{Fact, Failure, Read, Unreadable};
 pub use recorded::Recorded;
+pub use remnant::{Remnant, RemnantKind, RemnantNeed};
 pub use traces::{Cgroup, Cwd, CwdState, Environment, Image, JobEnv, Nested, Origin, PathKind, Places, Shutdown};
 
 use crate::ids::{Identity, LaunchKey, Pid, StartMs, Uid};
@@ -68,6 +70,8 @@ pub struct Facts {
     /// What was read of each process that looks like one.
     pub node_managers: BTreeMap<Pid, NodeManager>,
     pub disks: Vec<Disk>,
+    #[serde(skip_serializing_if = "Read::is_unread")]
+    pub remnants: Read<Vec<Remnant>>,
     /// `None` for a uid that has no name.
     pub user_names: BTreeMap<Uid, Option<Text>>,
     #[serde(skip)]

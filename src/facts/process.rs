@@ -89,6 +89,8 @@ parts! {
     image: Option<Box<Image>> = IMAGE << 8,
     /// A cgroup's freezer holds it, which its state does not show.
     frozen: bool = FROZEN << 9,
+    /// The systemd service that it is in.
+    service: Option<String> = SERVICE << 10,
 }
 
 impl Details {

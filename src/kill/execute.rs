@@ -1,48 +1,12 @@
-//! Carrying out a confirmed plan: TERM, one grace period for all, KILL.
-
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+//! Carrying out a confirmed plan: TERM, one grace period for all, KILL. Wrappers that stay then get the same.
 
 use super::audit::Audit;
-use super::plan::{Entry, Plan, Sent};
+use super::plan::{Entry, Plan};
+use super::run::{Controls, MOST_ROUNDS, Phase, Run, Settings};
 use super::tracker::KillTracker;
-use super::{signal, thread_dump};
-use crate::assessment::{Consent, Report, Role};
-use crate::collect::proc_dir::ProcDir;
-use crate::facts::Process;
-use crate::ids::StartMs;
+use super::{aftermath, signal};
+use crate::assessment::Report;
 use crate::scan::{ScanError, Scanner};
-
-/// How often to scan again for members that appeared meanwhile, in each phase.
-const MOST_ROUNDS: usize = 5;
-/// KILL takes effect at once, but a large JVM needs a while to give back its memory.
-const AFTER_KILL: Duration = Duration::from_secs(3);
-const AFTER_KILL_IF_EXITING: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_millis(25);
-const SWEEP_EVERY: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub grace: Duration,
-    /// Where to save a thread dump of each JVM that is about to get KILL.
-    pub thread_dumps: Option<PathBuf>,
-}
-
-/// Set from a signal handler or another thread.
-#[derive(Clone, Debug, Default)]
-pub struct Controls {
-    pub interrupt: Arc<AtomicBool>,
-    pub skip_grace: Arc<AtomicBool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
-    Checking,
-    Grace { until: Instant },
-    Killing,
-}
 
 /// Returns the plan with each process's outcome. An error means that nothing was signalled.
 pub fn execute(
@@ -54,27 +18,33 @@ pub fn execute(
 ) -> Result<Plan, ScanError> {
     announce(Phase::Checking);
     let fresh = recheck(&plan, scanner)?;
-    let trackers = plan.containers.iter().map(|entry| KillTracker::new(entry.rechecked(&fresh))).collect();
-    let mut run = Run { trackers, proc: scanner.proc(), scanner, controls, buffer: Vec::new() };
+    let checked: Vec<Entry> = plan.containers.iter().map(|entry| entry.rechecked(&fresh)).collect();
+    let trackers = checked.iter().cloned().map(KillTracker::new).collect();
+    let mut run = Run { trackers, proc: scanner.proc(), scanner, controls, buffer: Vec::new(), latest: None };
     let mut audit = Audit::open();
     for tracker in run.trackers.iter().filter(|tracker| tracker.is_active()) {
         audit.before(&tracker.entry, &fresh, settings.grace);
     }
 
-    if run.trackers.iter().any(KillTracker::is_active) && !run.is_interrupted() {
-        let until = Instant::now() + settings.grace;
-        announce(Phase::Grace { until });
-        if !run.terminate(until) && !run.is_interrupted() {
-            announce(Phase::Killing);
-            run.kill(settings);
+    if run.trackers.iter().any(KillTracker::is_active) {
+        run.end(settings, &mut announce);
+    }
+    if !run.is_interrupted() && run.let_wrappers_clean_up(settings.grace, &mut announce) && !run.is_interrupted() {
+        for tracker in &mut run.trackers {
+            tracker.end_clean_up(&run.proc, &mut run.buffer);
         }
+        run.end(settings, &mut announce);
     }
 
     plan.interrupted = run.is_interrupted();
     run.sweep();
-    let Run { trackers, proc, mut buffer, .. } = run;
+    let Run { trackers, proc, mut buffer, latest, .. } = run;
     plan.containers =
         trackers.into_iter().map(|tracker| tracker.finish(plan.interrupted, &proc, &mut buffer)).collect();
+    if let Some(report) = latest.filter(|_| !plan.interrupted) {
+        let ended = checked.iter().zip(&plan.containers).filter(|(_, it)| it.withheld.is_none() && it.is_gone());
+        plan.notes.extend(ended.flat_map(|(entry, _)| aftermath::tidy(entry, &report, &proc)));
+    }
     audit.conclude(&mut plan, &fresh, scanner.options());
     Ok(plan)
 }
@@ -92,144 +62,4 @@ fn recheck(plan: &Plan, scanner: &mut Scanner) -> Result<Report, ScanError> {
         fresh = scanner.scan_and_recheck()?;
     }
     Ok(fresh)
-}
-
-struct Run<'a> {
-    trackers: Vec<KillTracker>,
-    scanner: &'a mut Scanner,
-    proc: Arc<ProcDir>,
-    controls: &'a Controls,
-    buffer: Vec<u8>,
-}
-
-impl Run<'_> {
-    fn is_interrupted(&self) -> bool {
-        self.controls.interrupt.load(Relaxed)
-    }
-
-    /// Returns whether everything ended within the grace.
-    fn terminate(&mut self, until: Instant) -> bool {
-        for _ in 0..MOST_ROUNDS {
-            self.send(Sent::Term);
-            let controls = self.controls;
-            if !self.wait(|| Instant::now() >= until || controls.skip_grace.load(Relaxed)) {
-                return false;
-            }
-            if !self.discover() {
-                return !self.has_unseen_members();
-            }
-        }
-        false
-    }
-
-    fn kill(&mut self, settings: &Settings) {
-        // Before their parents die, while descent still ties them.
-        self.discover();
-        if let Some(folder) = &settings.thread_dumps {
-            self.dump_threads(folder);
-        }
-        for _ in 0..MOST_ROUNDS {
-            if self.is_interrupted() {
-                return;
-            }
-            self.send(Sent::Kill);
-            let facts = self.scanner.facts();
-            // Start times are rounded down to a tick.
-            let scanned = StartMs((facts.now.duration_since(facts.boot).as_millis() as u64).saturating_sub(10));
-            for tracker in &self.trackers {
-                tracker.kill_cgroup(scanned, &self.proc, &mut self.buffer);
-            }
-            let sent = Instant::now();
-            if !self.wait(|| sent.elapsed() > AFTER_KILL) && self.survivors_are_exiting() {
-                self.wait(|| sent.elapsed() > AFTER_KILL_IF_EXITING);
-            }
-            if !self.discover() && !self.has_unseen_members() {
-                return;
-            }
-        }
-    }
-
-    fn has_unseen_members(&mut self) -> bool {
-        self.trackers.iter().any(|tracker| tracker.has_unseen_members(&self.proc, &mut self.buffer))
-    }
-
-    fn send(&mut self, signal: Sent) {
-        for tracker in &mut self.trackers {
-            tracker.send(signal, &self.proc, &mut self.buffer);
-        }
-    }
-
-    /// Returns whether everything ended before the time was up.
-    fn wait(&mut self, time_is_up: impl Fn() -> bool) -> bool {
-        let mut swept = Instant::now();
-        loop {
-            for tracker in &mut self.trackers {
-                tracker.poll(&self.proc, &mut self.buffer);
-            }
-            if swept.elapsed() > SWEEP_EVERY {
-                self.sweep();
-                swept = Instant::now();
-            }
-            let is_over = self.trackers.iter().all(KillTracker::is_over);
-            if is_over || time_is_up() || self.is_interrupted() {
-                return is_over;
-            }
-            std::thread::sleep(POLL);
-        }
-    }
-
-    /// Reads every process, if that is the only way to learn what keeps a group alive.
-    fn sweep(&mut self) {
-        for tracker in &mut self.trackers {
-            tracker.poll(&self.proc, &mut self.buffer);
-        }
-        if self.trackers.iter().any(KillTracker::has_unexplained_group) {
-            let pids = self.proc.numbers(".", 0).unwrap_or_default();
-            let everyone: Vec<Process> = pids
-                .into_iter()
-                .filter_map(|(pid, _)| Some(self.proc.process(pid, &mut self.buffer).ok()?.0))
-                .collect();
-            for tracker in &mut self.trackers {
-                tracker.drop_dead_groups(&everyone, &self.proc, &mut self.buffer);
-            }
-        }
-    }
-
-    fn survivors_are_exiting(&mut self) -> bool {
-        let mut survivors = self.trackers.iter().filter(|tracker| tracker.is_active()).flat_map(KillTracker::living);
-        survivors.any(|victim| match self.proc.living(victim.identity(), &mut self.buffer) {
-            Ok(Some((process, task))) => process.state != 'D' && self.proc.is_exiting(task, &mut self.buffer),
-            _ => false,
-        })
-    }
-
-    /// Scans for new members, and returns whether there were any.
-    fn discover(&mut self) -> bool {
-        let is_proven =
-            |tracker: &&mut KillTracker| tracker.is_active() && tracker.entry.consent != Consent::ForcedWeak;
-        for tracker in self.trackers.iter_mut().filter(is_proven) {
-            self.scanner.remember(tracker.living().map(|victim| (victim.identity(), tracker.entry.live.key)));
-        }
-        // A scan that fails finds nobody new. The known processes are still followed one by one.
-        let Ok(report) = self.scanner.scan_fresh() else { return false };
-        let mut found = false;
-        for tracker in self.trackers.iter_mut().filter(is_proven) {
-            found |= tracker.follow(&report);
-        }
-        found
-    }
-
-    fn dump_threads(&mut self, folder: &Path) {
-        let jvms =
-            self.trackers.iter().enumerate().filter(|(_, tracker)| tracker.is_active()).flat_map(|(index, tracker)| {
-                tracker
-                    .living()
-                    .filter(|victim| victim.role == Role::Jvm)
-                    .map(move |victim| (index, (tracker.entry.id, victim.identity())))
-            });
-        let (owners, jvms): (Vec<usize>, Vec<_>) = jvms.unzip();
-        for (index, dump) in owners.into_iter().zip(thread_dump::take(&self.proc, &jvms, folder)) {
-            self.trackers[index].entry.thread_dumps.push(dump);
-        }
-    }
 }

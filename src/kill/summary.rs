@@ -16,7 +16,12 @@ pub fn preview(plan: &Plan, report: &Report, grace: Duration) -> Vec<String> {
         lines.push(format!("{}: {}{}", entry.id, entry.status, age.unwrap_or_default()));
         lines.extend(entry.warnings.iter().map(|warning| format!("  ! {warning}")));
         lines.extend(container.into_iter().flat_map(|it| about(it, report)).map(|line| format!("  {line}")));
-        lines.extend(entry.processes.iter().map(process_line));
+        lines.extend(
+            entry
+                .processes
+                .iter()
+                .map(|victim| process_line(victim) + if victim.is_supervisor { " (last, if it stays)" } else { "" }),
+        );
     }
     lines.extend(plan.notes.iter().map(ToString::to_string));
     let remains = remains::counts([report].into_iter());
@@ -60,6 +65,7 @@ pub fn outcome(plan: &Plan, already_said: usize) -> Vec<String> {
         for victim in &entry.processes {
             let what = match victim.outcome {
                 Outcome::Planned | Outcome::NotSignalled => "NOT SIGNALLED",
+                Outcome::AlreadyGone if victim.is_supervisor => "exited by itself",
                 Outcome::AlreadyGone => "had already exited",
                 Outcome::Terminated => "exited after TERM",
                 Outcome::Killed => "outlasted TERM and needed KILL",

@@ -3,11 +3,13 @@
 mod dating;
 mod framework;
 mod gaps;
+mod ghosts;
 mod host;
 mod judgement;
 mod landmarks;
 mod launch;
 mod launch_evidence;
+mod leftovers;
 mod localizers;
 mod membership;
 mod mentions;
@@ -20,7 +22,9 @@ mod record;
 mod report;
 mod sharing;
 mod signal_scope;
+mod strays;
 mod suspect_timer;
+mod usage;
 mod verdict;
 mod wording;
 
@@ -50,11 +54,12 @@ pub fn assess(facts: &Facts, tree: &ProcessTree, timer: &mut SuspectTimer) -> Re
     known.check()?;
 
     let host = Host { known, tree, managers };
+    ghosts::prefetch(host);
     let launches = membership::launches(host, &landmarks)?;
     let mut next_timer = timer.next(facts.now);
     let localizers = localizers::find(host, &landmarks, &launches);
     let judgements = judgement::of_all(host, &launches, &mut next_timer)?;
-    let report = report::of(host, &judgements, &localizers, &mut next_timer)?;
+    let report = report::of(host, &launches, &judgements, &localizers, &mut next_timer)?;
     *timer = next_timer.finish();
     Ok(report)
 }

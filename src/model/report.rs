@@ -1,7 +1,5 @@
 //! Putting the report together.
 
-use jiff::Timestamp;
-
 use super::host::Host;
 use super::judgement::Judgement;
 use super::launch::{Launch, Member, Provenance};
@@ -9,10 +7,11 @@ use super::localizers::Localizer;
 use super::node_managers::Manager;
 use super::signal_scope::SignalScopes;
 use super::suspect_timer::Round;
-use super::{framework, gaps, record, verdict, wording};
+use super::usage::{account, usage, whole_seconds};
+use super::{framework, gaps, ghosts, leftovers, record, strays, verdict, wording};
 use crate::assessment::{
     self, Container, Coverage, LiveLaunch, LiveProcess, NodeManagerState, Report, Role, SCHEMA_VERSION, Sign, Status,
-    Summary, Usage,
+    Summary,
 };
 use crate::facts::command::is_shell;
 use crate::facts::{Command, Known, Needs, ProcessIndex, Rest};
@@ -23,6 +22,7 @@ const QUOTED_LINES: usize = 6;
 
 pub fn of(
     host: Host,
+    launches: &[Launch],
     judgements: &[Judgement],
     localizers: &[Localizer],
     timer: &mut Round,
@@ -37,6 +37,8 @@ pub fn of(
     let mut node_managers: Vec<_> = host.managers.verified.iter().map(|it| node_manager(known, it)).collect();
     node_managers.extend(host.managers.unverified.iter().map(|&index| unverified_node_manager(known, index)));
     node_managers.sort_by_key(|manager| manager.pid);
+    let ghosts = ghosts::find(host, launches, timer);
+    let (leftovers, strays) = (leftovers::find(host, launches), strays::find(host, launches));
     known.check()?;
 
     let scopes = SignalScopes::new(host, judgements.iter().map(|judgement| judgement.launch));
@@ -56,9 +58,9 @@ pub fn of(
         summary: Summary::of(&containers),
         memory: None,
         containers,
-        ghosts: Vec::new(),
-        leftovers: Vec::new(),
-        strays: Vec::new(),
+        ghosts,
+        leftovers,
+        strays,
     })
 }
 
@@ -122,11 +124,6 @@ fn command<'a>(host: Host<'a>, launch: &Launch, index: ProcessIndex) -> Option<&
         return None;
     }
     known.command(index).ok()
-}
-
-fn account(known: &Known, index: ProcessIndex) -> Option<Text> {
-    let uid = known.uid(index).ok()?;
-    Some(known.user_name(uid).cloned().unwrap_or_else(|| uid.to_string().into()))
 }
 
 fn process(host: Host, launch: &Launch, member: &Member, scope: assessment::SignalScope) -> assessment::Process {
@@ -201,22 +198,4 @@ fn localizer(known: &Known, localizer: &Localizer, timer: &mut Round) -> assessm
         outlived: localizer.answer.map(|answer| answer.is_final() && timer.has_lingered(process.identity())),
         usage: usage(known, [localizer.process]),
     }
-}
-
-fn usage(known: &Known, processes: impl IntoIterator<Item = ProcessIndex>) -> Usage {
-    let mut total = Usage { started_at: known.facts.now, rss_bytes: 0, cpu_ms: 0, cpu_percent: None };
-    for index in processes {
-        let process = known.process(index);
-        total.started_at = total.started_at.min(known.started(index));
-        total.rss_bytes += process.rss_bytes;
-        total.cpu_ms += process.cpu_ms;
-        if let Some(share) = process.cpu_percent {
-            *total.cpu_percent.get_or_insert(0.0) += share;
-        }
-    }
-    Usage { started_at: whole_seconds(total.started_at), ..total }
-}
-
-fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }

@@ -26,6 +26,7 @@ pub struct Digest {
     pub problems: Vec<(Status, usize)>,
     pub worst_container: Option<ContainerId>,
     pub ghosts: usize,
+    pub first_ghost: Option<ContainerId>,
     pub outlived_localizers: usize,
     /// By application.
     pub leaks: Vec<Leak>,
@@ -74,6 +75,7 @@ impl Digest {
             problems: statuses.chunk_by(|a, b| a == b).map(|same| (same[0], same.len())).collect(),
             worst_container: problems.first().map(|it| it.id),
             ghosts: report.ghosts.len(),
+            first_ghost: report.ghosts.first().map(|it| it.id),
             outlived_localizers: report.localizers.iter().filter(|it| it.outlived == Some(true)).count(),
             leaks: Leak::totals(orphans.map(|it| Leak::of(it))),
             rank: freshness.rank(report),
@@ -81,7 +83,7 @@ impl Digest {
                 id: report.host_id.clone(),
                 label: None,
                 node_manager: report.verified_node_managers().next().map(|it| (it.pid, it.usage.started_at)),
-                is_well: Health::of(report) == Health::Ok && report.ghosts.is_empty(),
+                is_well: Health::of(report) == Health::Ok,
             },
         }
     }

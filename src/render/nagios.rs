@@ -17,6 +17,7 @@ pub fn render(hosts: &[Digest], unread: &[Unread]) -> (Health, String) {
             parts.extend(host.staleness.iter().map(ToString::to_string));
             parts.push(host.node_managers.clone());
             parts.extend(host.worst_container.map(|id| format!("see {id}")));
+            parts.extend(host.first_ghost.map(|id| format!("{id} is a ghost")));
             parts.extend(host.first_gap.iter().map(|gap| format!("not seen: {gap}")));
         }
         _ => {

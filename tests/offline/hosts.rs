@@ -130,6 +130,7 @@ impl Worker {
             ports: Read::Value(Vec::new()),
             image: Read::Value(None),
             frozen: Read::Value(false),
+            service: Read::Value(None),
         };
         let (pid, pgid) = (Pid::INIT, Pid::INIT.as_group());
         self.facts.processes.push(Process {

@@ -3,12 +3,20 @@
 mod ansible;
 mod chaos;
 mod frameworks;
+mod ghost;
 mod high_availability;
+#[path = "../staged/image_cases.rs"]
+mod image_cases;
+#[path = "../invariants/mod.rs"]
+mod invariants;
+#[path = "../staged/invariants_here.rs"]
+mod invariants_here;
 mod monitoring;
 mod packages;
 #[path = "../hadoop/record.rs"]
 mod record;
 mod relaunch;
+mod runtimes;
 mod systemd;
 
 use std::path::{Path, PathBuf};
@@ -26,6 +34,8 @@ fn main() {
             packages::CASES,
             ansible::CASES,
             systemd::CASES,
+            runtimes::CASES,
+            ghost::CASES,
         ],
     );
 }

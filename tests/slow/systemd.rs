@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
-use lab::faults::CgroupVersion;
+use lab::cgroups::CgroupVersion;
 use lab::job::quoted;
 use lab::process::{self, Pid, shell, succeed, wait_for, wait_until};
 use lab::sandbox::{YREAP, cache_outside};

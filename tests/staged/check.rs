@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lab::faults::CgroupVersion;
+use lab::cgroups::CgroupVersion;
 use lab::sandbox::open_to_all;
 use lab::worker::outlast_kill_window;
 use lab::yreap::{Run, items};

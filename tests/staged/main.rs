@@ -4,9 +4,11 @@ mod bad_input;
 mod blindness;
 mod check;
 mod commands;
+mod executors;
 mod formats;
 mod habits;
 mod hard_kills;
+mod image_cases;
 mod impact;
 #[path = "../invariants/mod.rs"]
 mod invariants;
@@ -17,6 +19,7 @@ mod node_managers;
 mod own_word;
 mod owners;
 mod refusals;
+mod remains;
 mod sandbox;
 mod second_witness;
 mod sudo;
@@ -38,6 +41,8 @@ fn main() {
         node_managers::CASES,
         second_witness::CASES,
         workers::CASES,
+        executors::CASES,
+        remains::CASES,
         blindness::CASES,
         own_word::CASES,
         refusals::CASES,

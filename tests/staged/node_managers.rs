@@ -68,7 +68,7 @@ fn one_that_is_frozen(sandbox: &Sandbox) {
     sandbox.yreap(&format!("explain {}", container.id)).says("its NodeManager is frozen");
 
     sandbox.signal(worker.pid, Signal::CONT);
-    let cgroups = sandbox.cgroups(lab::faults::CgroupVersion::V2);
+    let cgroups = sandbox.cgroups(lab::cgroups::CgroupVersion::V2);
     let cgroup = cgroups.make("service", Account::ROOT);
     fs::write(cgroup.join("cgroup.procs"), worker.pid.to_string()).unwrap();
     sandbox.yreap("--report --format nagios").exits(0);

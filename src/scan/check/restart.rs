@@ -55,7 +55,9 @@ fn apart_from_the_restart(container: &Container) -> CheckedContainer {
     let (fate, why) = match container.status {
         Status::Orphaned => (Fate::AlreadyOrphaned, "a restart will not give it back to YARN"),
         Status::Stopping => (Fate::Stopping, "it is ending anyway"),
-        Status::Unknown | Status::Unsupervised => (Fate::Unknown, "no NodeManager is known to hold it"),
+        Status::Unknown | Status::Unsupervised | Status::Later(_) => {
+            (Fate::Unknown, "no NodeManager is known to hold it")
+        }
         Status::Running | Status::Degraded => (Fate::Unknown, "its NodeManager's setup is not known"),
     };
     CheckedContainer { fate: Some(fate), why: Some(why.into()), ..CheckedContainer::of(container) }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::process::{self, Pid};
 use crate::sandbox::{Account, BIN};
@@ -41,7 +41,12 @@ pub struct Job {
     pub exports: String,
     /// Shell text that the session process runs before it writes its pid file.
     pub before_session: String,
+    /// Shell text that holds up Docker's answer about the payload's pid.
+    pub before_pid_file: String,
+    /// The cgroup that the NodeManager made. Docker makes its own below that, and runC beside it.
     pub cgroup: Option<PathBuf>,
+    /// Docker or runC itself runs it. See `runtimes`.
+    pub has_real_runtime: bool,
     pub disk: usize,
     pub helpers: Vec<String>,
 }
@@ -72,7 +77,9 @@ impl Job {
             prefix: String::new(),
             exports: String::new(),
             before_session: String::new(),
+            before_pid_file: String::new(),
             cgroup: None,
+            has_real_runtime: false,
             disk: application + sequence,
             helpers: Vec::new(),
         }
@@ -103,30 +110,35 @@ impl Job {
         format!("{}/usercache/{}/appcache/{}", worker.site.local_dir(disk), self.submitter, self.application)
     }
 
+    pub(crate) fn app_dirs(&self, worker: &Worker) -> Vec<String> {
+        (0..worker.site.disks).map(|disk| self.app_dir(worker, disk)).collect()
+    }
+
     pub fn work_dir(&self, worker: &Worker) -> String {
         format!("{}/{}", self.app_dir(worker, self.disk), self.id)
     }
 
-    /// On another disk than the work dir, as it usually is. runC's wrapper names only this disk, where YARN would have
-    /// made a work dir too.
-    fn pid_file(&self, worker: &Worker) -> String {
-        let disk = self.disk + usize::from(self.executor != Executor::Runc);
-        format!("{}/nmPrivate/{}/{id}/{id}.pid", worker.site.local_dir(disk), self.application, id = self.id)
+    pub(crate) fn private_folder(&self, worker: &Worker, disk: usize) -> String {
+        format!("{}/nmPrivate/{}/{}", worker.site.local_dir(disk), self.application, self.id)
     }
 
-    fn log_dir(&self, worker: &Worker) -> String {
+    /// On another disk than the work dir, as it usually is.
+    pub(crate) fn pid_file(&self, worker: &Worker) -> String {
+        format!("{}/{}.pid", self.private_folder(worker, self.disk + 1), self.id)
+    }
+
+    pub(crate) fn log_dir(&self, worker: &Worker) -> String {
         format!("{}/logs/{}/{}", worker.site.root(), self.application, self.id)
     }
 
     /// YARN's variables, as shell text. `JVM_PID` is left to the caller.
     pub fn variables(&self, worker: &Worker) -> String {
-        let local_dirs: Vec<String> = (0..worker.site.disks).map(|disk| self.app_dir(worker, disk)).collect();
         format!(
             "CONTAINER_ID={} USER={} PWD={} LOCAL_DIRS={} LOG_DIRS={} NM_HTTP_PORT={}",
             self.id,
             quoted(&self.submitter),
             quoted(&self.work_dir(worker)),
-            quoted(&local_dirs.join(",")),
+            quoted(&self.app_dirs(worker).join(",")),
             self.log_dir(worker),
             worker.site.port
         )
@@ -139,6 +151,9 @@ impl Job {
         let is_default = matches!(self.executor, Executor::Default | Executor::NoSetsid);
         let owner = if is_default { worker.site.account } else { self.run_as };
         worker.make_dir(private, worker.site.account);
+        if !is_default {
+            self.make_users_dirs(worker);
+        }
         worker.make_dir(&work, owner);
         worker.make_dir(&logs, owner);
         let write = |path: String, script: String| fs::write(worker.outside(&path), script + "\n").unwrap();
@@ -173,39 +188,7 @@ impl Job {
             return worker.spawn(&["bash".to_owned(), format!("{work}/default_container_executor.sh")], &work, false);
         }
 
-        let join =
-            self.cgroup.as_ref().map(|cgroup| format!("echo 0 >{}/cgroup.procs", cgroup.display())).unwrap_or_default();
-        let become_job = format!("setpriv --reuid {uid} --regid {uid} --clear-groups", uid = owner.uid);
-        let enter = match self.executor {
-            Executor::DockerEntryPoint => {
-                format!("{join}\nexec {become_job} {BIN}/java -Dlab.tag=jvm {} {}", self.options, self.main)
-            }
-            _ => {
-                format!("{join}\ncd {}\nexec {become_job} /bin/bash {}", quoted(&work), in_work("launch_container.sh"))
-            }
-        };
-        // An image sees its own folders, and nothing of nmPrivate.
-        let hide: String = (0..worker.site.disks)
-            .map(|disk| format!("mount -t tmpfs none {}/nmPrivate\n", worker.site.local_dir(disk)))
-            .collect();
-        let image = format!("unshare --pid --fork --mount-proc setsid sh -c {}", quoted(&(hide + &enter)));
-        let start = match self.executor {
-            Executor::Linux => format!("{}\nexec setsid sh -c {}", record("$$", &pid_file), quoted(&enter)),
-            Executor::Runc => format!("exec {image}"),
-            // The daemon starts the payload, so it is no descendant. The executor only waits.
-            _ => format!("{}\nsetsid -f {image}\nexec sleep infinity", self.before_session),
-        };
-        write(format!("{private}/start.sh"), start);
-        let argv = match self.executor {
-            Executor::Runc => vec!["--run-runc-container", &pid_file],
-            executor => {
-                let number = if executor == Executor::Linux { "1" } else { "4" };
-                vec![owner.name, &self.submitter, number, &self.application, &self.id, &work, &pid_file]
-            }
-        };
-        let argv: Vec<String> =
-            [format!("{BIN}/container-executor")].into_iter().chain(argv.into_iter().map(str::to_owned)).collect();
-        worker.spawn(&argv, "/", true);
+        worker.spawn(&self.executor_command(worker), "/", true);
     }
 
     /// Waits until all of its actors have started.
@@ -221,9 +204,8 @@ impl Job {
                 .collect();
             (chain[chain.len() - 1], chain[chain.len() - 2])
         } else {
-            // Written from outside, with our number for the payload.
-            std::thread::sleep(std::time::Duration::from_millis(80));
-            fs::write(&pid_file, stat(jvm).session.to_string()).unwrap();
+            let payload = stat(jvm).session.to_string();
+            process::wait_until("the pid file", || fs::read_to_string(&pid_file).is_ok_and(|pid| pid == payload));
             (process::all().filter(|it| it.ppid == worker.pid).map(|it| it.pid).max().unwrap(), stat(jvm).session)
         };
         Container {
@@ -248,7 +230,12 @@ impl Container {
     }
 
     pub fn delete_files(&self) {
-        fs::remove_dir_all(self.pid_file.parent().unwrap()).unwrap();
+        // The same folder can be on each local dir.
+        let (folder, local_dir) = (self.pid_file.parent().unwrap(), self.pid_file.ancestors().nth(4).unwrap());
+        fs::remove_dir_all(folder).unwrap();
+        for other in local_dir.parent().map(Path::read_dir).unwrap().unwrap() {
+            let _ = fs::remove_dir_all(other.unwrap().path().join(folder.strip_prefix(local_dir).unwrap()));
+        }
         fs::remove_dir_all(&self.work_dir).unwrap();
     }
 

@@ -56,7 +56,7 @@ fn found_and_ended_from_a_script(sandbox: &Sandbox) {
     );
     assert_eq!(
         evidence(report.of(victim.jvm)),
-        ["session_gone", "wrapper_gone", "pid_file_gone", "work_dir_deleted", "nodemanager_not_found"]
+        ["session_gone", "wrapper_gone", "pid_file_gone", "work_dir_deleted", "nodemanager_not_found", "log_state"]
     );
     assert!(report.of(victim.jvm)["since"].is_string());
 

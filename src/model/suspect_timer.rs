@@ -91,7 +91,7 @@ impl Round<'_> {
     /// A NodeManager looks for a recovered container's processes only once a second.
     pub fn has_stayed_a_ghost(&mut self, node_manager: Identity, id: ContainerId) -> bool {
         let first_seen = self.first_seen(Suspect::Ghost(node_manager, id));
-        self.has_had_second_look(first_seen, std::iter::once(node_manager))
+        self.has_had_second_look(first_seen + SECOND_LOOK, std::iter::once(node_manager))
     }
 
     pub fn finish(self) -> SuspectTimer {

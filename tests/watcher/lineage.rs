@@ -70,6 +70,8 @@ fn a_container_that_is_over_at_once(sandbox: &Sandbox) {
     let worker = Worker::new(sandbox);
     let _watcher = sandbox.watcher_with("nice -n -20", "");
     for sequence in 1..=10 {
+        // The kernel KILLs what is left in a PID namespace that ends, and such a record must not hold up the launch's.
+        process::succeed(&mut shell("unshare --pid --fork sh -c 'sleep 9 &'", Account::ROOT));
         let job = Job { exports: format!("{}; sleep 0.03; exit", start_daemon()), ..Job::new(1, sequence) };
         job.begin(&worker);
         let daemon = sandbox.next_ready().1;
@@ -172,10 +174,11 @@ fn a_container_older_than_the_watcher(sandbox: &Sandbox) {
 fn a_payload_that_a_daemon_starts(sandbox: &Sandbox) {
     let worker = Worker::start(sandbox, Site::linux_executor());
     let _watcher = sandbox.watcher();
-    let job = Job { before_session: "exec sleep infinity".to_owned(), ..Job::new(1, 1).under(Executor::Docker) };
+    let job = Job::new(1, 1).under(Executor::Docker);
+    let wait_for_daemon = format!("until [ -s /run/images/{}/pid ]; do sleep 0.01; done; exit", job.id);
+    let job = Job { before_session: wait_for_daemon, ..job };
     job.begin(&worker);
-    let start = format!("grep -h '^setsid -f unshare' -A99 /run/yarn/disk*/nmPrivate/*/{}/start.sh | sh", job.id);
-    sandbox.daemon(&mut shell(&start, Account::ROOT));
+    sandbox.daemon(&mut shell(&job.docker_run_script(&worker), Account::ROOT));
     let container = job.finish(&worker);
     let lineage = Lineage::knowing(container.jvm);
     assert_eq!(lineage.ancestry(container.jvm), format!("inferred {}", container.id));

@@ -15,8 +15,9 @@ use crate::record::boot;
 use crate::record::store::about;
 
 const ONLINE_CPUS: &str = "/sys/devices/system/cpu/online";
-/// How much later than its KILL the OOM killer may name a victim.
-const OOM_NOTICE: Duration = Duration::from_millis(20);
+/// How much later than its KILL the OOM killer may name a victim. It does both under one spinlock. Every later record
+/// waits this long too, a short container's launch among them, so it must stay small.
+const OOM_NOTICE: Duration = Duration::from_millis(3);
 
 pub struct Kernel {
     rings: Vec<Ring>,
@@ -71,6 +72,10 @@ impl Kernel {
 
     /// Returns early for a launch, a signal, or a ring that is filling up.
     pub fn wait(&self, longest: Duration) {
+        // A held record has already used up its wake-up call.
+        if !self.held.is_empty() {
+            return;
+        }
         let mut ready = [const { std::mem::MaybeUninit::uninit() }; 64];
         // An interruption only makes this round come sooner.
         let _ = epoll::wait(&self.poll, &mut ready, Timespec::try_from(longest).ok().as_ref());

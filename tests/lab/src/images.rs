@@ -21,6 +21,14 @@ pub(crate) struct Image<'a> {
     pub worker: &'a Worker<'a>,
 }
 
+impl Job {
+    /// The stand-in for `docker run`, for a test that starts the payload from outside the NodeManager's tree.
+    pub fn docker_run_script(&self, worker: &Worker) -> String {
+        let [run, ..] = Image { job: self, worker }.stand_in_docker();
+        run
+    }
+}
+
 impl Image<'_> {
     /// The contents of the file that the executor's last argument names.
     pub fn orders(&self) -> Value {

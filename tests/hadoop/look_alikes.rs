@@ -85,6 +85,14 @@ fn a_long_kill_delay(sandbox: &Sandbox) {
     sandbox.yreap("--report --format nagios").exits(0);
     sandbox.yreap("kill --orphans --yes").exits(0).says("nothing to end");
     assert!(applications.iter().all(|application| is_alive(application.jvm)));
+
+    // As it stops, it waits that long for a container too.
+    cluster.submit("blocked-hook");
+    sandbox.signal(cluster.node_manager, Signal::TERM);
+    wait_until("its shutdown to show", || {
+        assert!(is_alive(cluster.node_manager));
+        sandbox.yreap(&format!("explain {}", cluster.node_manager)).stdout.contains("shutting down")
+    });
 }
 
 fn a_restart_with_recovery(sandbox: &Sandbox) {
@@ -131,14 +139,6 @@ fn a_node_manager_that_does_not_answer(sandbox: &Sandbox) {
         &[(leaked.jvm, "orphaned session_killed lost"), (healthy.jvm, "running - held")],
     );
     sandbox.yreap(&explain).exits(0).says("not answering");
-
-    // It takes some seconds to stop its containers and services.
-    sandbox.signal(cluster.node_manager, Signal::CONT);
-    sandbox.signal(cluster.node_manager, Signal::TERM);
-    wait_until("its shutdown to show", || {
-        assert!(is_alive(cluster.node_manager));
-        sandbox.yreap(&explain).stdout.contains("shutting down")
-    });
 }
 
 fn a_rest_port_that_needs_a_login(sandbox: &Sandbox) {

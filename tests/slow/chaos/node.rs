@@ -8,7 +8,7 @@ use lab::hadoop::{self, Cluster, ROOT};
 use lab::process::{Signal, shell, succeed, wait_for_exit, wait_until};
 use lab::sandbox::open_to_all;
 use lab::worker::NODE_MANAGER;
-use lab::{Account, Sandbox};
+use lab::{Account, Pid, Sandbox};
 
 use super::record::{FOLDER, Record};
 
@@ -79,6 +79,11 @@ impl<'a> Node<'a> {
             open_to_all(format!("{FOLDER}/{name}"));
         }
         Node { cluster, settings, jobs: Vec::new(), record: Record::default(), steady_since: Instant::now() }
+    }
+
+    pub fn print_explanation(&self, pid: Pid) {
+        let output = self.cluster.sandbox.yreap_as(Account::ROOT, &format!("explain {pid}")).output().unwrap();
+        println!("{}", String::from_utf8_lossy(&output.stdout));
     }
 
     pub fn running(&self) -> Vec<usize> {

@@ -89,6 +89,9 @@ impl Score {
                 let list =
                     if process.has_dropped_every_tie() { &mut self.missed_untraceable } else { &mut self.missed_leaks };
                 list.push(format!("{}, with {:?}", describe(node, process), node.settings));
+                if !process.has_dropped_every_tie() {
+                    node.print_explanation(process.pid);
+                }
             }
         }
     }
@@ -127,6 +130,10 @@ fn leaked_since(node: &Node, process: &Started) -> Option<Instant> {
     let mut last = node.jobs[job].ended?.0;
     for client in node.jobs.iter().filter(|other| other.uses == Some(job)) {
         last = last.max(client.ended?.0);
+    }
+    // A worker that a server has started is also the server's child, so the server's job holds it for as long as it runs.
+    if let Some(server) = node.jobs[job].uses.filter(|_| process.role == "client") {
+        last = last.max(leaked_since(node, node.record.find(server, "server")?)?);
     }
     Some(last)
 }

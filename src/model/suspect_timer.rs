@@ -62,12 +62,12 @@ impl Round<'_> {
         kill_window: Option<Duration>,
         members: impl Iterator<Item = Identity>,
     ) -> bool {
-        let first_seen = self.first_seen(Suspect::Launch(key, verdict));
+        let suspect = Suspect::Launch(key, verdict);
         let window = kill_window.unwrap_or(Config::kill_window(Config::DEFAULT_KILL_DELAY_MS));
         match broke_at {
             // A container that keeps being relaunched keeps refreshing the dates of its earlier launches.
-            Some(date) => self.now >= date.min(first_seen) + window,
-            None => self.has_had_second_look(first_seen + SECOND_LOOK, members),
+            Some(date) => date.min(self.first_seen(suspect)) + window <= self.now,
+            None => self.has_had_second_look(suspect, SECOND_LOOK, members),
         }
     }
 
@@ -78,27 +78,30 @@ impl Round<'_> {
         verdict: Verdict,
         members: impl Iterator<Item = Identity>,
     ) {
-        let first_seen = self.first_seen(Suspect::Launch(key, verdict));
-        self.has_had_second_look(first_seen + QUICK_SECOND_LOOK, members);
+        self.has_had_second_look(Suspect::Launch(key, verdict), QUICK_SECOND_LOOK, members);
     }
 
     /// A localizer learns that its container has ended with its next heartbeat.
     pub fn has_lingered(&mut self, localizer: Identity) -> bool {
-        let first_seen = self.first_seen(Suspect::Localizer(localizer));
-        self.has_had_second_look(first_seen + SECOND_LOOK, std::iter::once(localizer))
+        self.has_had_second_look(Suspect::Localizer(localizer), SECOND_LOOK, std::iter::once(localizer))
     }
 
     /// A NodeManager looks for a recovered container's processes only once a second.
     pub fn has_stayed_a_ghost(&mut self, node_manager: Identity, id: ContainerId) -> bool {
-        let first_seen = self.first_seen(Suspect::Ghost(node_manager, id));
-        self.has_had_second_look(first_seen + SECOND_LOOK, std::iter::once(node_manager))
+        self.has_had_second_look(Suspect::Ghost(node_manager, id), SECOND_LOOK, std::iter::once(node_manager))
     }
 
     pub fn finish(self) -> SuspectTimer {
         self.after
     }
 
-    fn has_had_second_look(&mut self, due: Timestamp, processes: impl Iterator<Item = Identity>) -> bool {
+    fn has_had_second_look(
+        &mut self,
+        suspect: Suspect,
+        after: Duration,
+        processes: impl Iterator<Item = Identity>,
+    ) -> bool {
+        let due = self.first_seen(suspect) + after;
         if self.now < due {
             self.after.undecided.extend(processes);
             self.after.due = self.after.due.max(Some(due));

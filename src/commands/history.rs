@@ -26,7 +26,8 @@ struct Document<'a> {
 pub fn run(cli: &Cli, arguments: &HistoryArgs) -> Outcome {
     let (source, now) = (Source::new(&cli.state_dir()), Timestamp::now());
     let mut history = source.history().map_err(|error| {
-        let advice = if error.kind() == ErrorKind::PermissionDenied { "; run as root" } else { "" };
+        let needs_root = error.kind() == ErrorKind::PermissionDenied && !rustix::process::geteuid().is_root();
+        let advice = if needs_root { "; run as root" } else { "" };
         format!("cannot read the history in {error}{advice}")
     })?;
     history.narrow(arguments.target, arguments.since.map(|since| now - since));

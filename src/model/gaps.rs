@@ -17,7 +17,8 @@ pub fn of(host: Host, judgements: &[Judgement]) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = of_processes(host).chain(of_node_managers(host)).collect();
     gaps.extend(of_launches(host, judgements));
     if host.known.facts.others_hidden {
-        let text = "/proc is mounted with hidepid, which hides other users' processes; run as root";
+        let advice = human::rights_advice(host.known.facts.is_root);
+        let text = format!("/proc is mounted with hidepid, which hides other users' processes; {advice}");
         gaps.push(Gap::new(GapCode::Hidepid, text));
     }
     gaps.sort();
@@ -37,7 +38,7 @@ fn of_processes(host: Host) -> impl Iterator<Item = Gap> {
         Some(match failure {
             Failure::Exited => return None,
             Failure::Denied if host.known.facts.is_root => {
-                let advice = "check SELinux, AppArmor and the capabilities that yreap has";
+                let advice = human::rights_advice(true);
                 Gap::new(
                     GapCode::PermissionDenied,
                     format!("{count} could not be inspected, even by root; {advice}: pid {pids}"),

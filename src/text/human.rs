@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
+/// What to do about a read that was denied.
+pub fn rights_advice(is_root: bool) -> &'static str {
+    if is_root { "check SELinux, AppArmor and the capabilities that yreap has" } else { "run as root" }
+}
+
 pub fn bytes(bytes: u64) -> String {
     const MIB: f64 = 1024.0 * 1024.0;
     match bytes as f64 / MIB {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rustix::process::getuid;
 use rustix::time::ClockId;
 use serde::Deserialize;
 
@@ -25,6 +26,7 @@ use super::proc_dir::{ProcDir, Task, start_of};
 use super::timed_reader::TimedReader;
 use crate::facts::Config;
 use crate::ids::Pid;
+use crate::text::human;
 
 pub const SITE_FILE: &str = "yarn-site.xml";
 
@@ -84,7 +86,10 @@ fn resolve(
 
     let site = files.on_class_path(Path::new(SITE_FILE))?;
     if site.is_none() && environ.is_none() {
-        return Err("its class path cannot be read; run as root, or give --conf-dir".to_owned());
+        return Err(format!(
+            "its class path cannot be read; {}, or give --conf-dir",
+            human::rights_advice(getuid().is_root())
+        ));
     }
     files.load_from_class_path("core-site.xml", &mut properties)?;
     properties.offer_yarn_defaults();

@@ -8,7 +8,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 
 use direct::{Direct, story};
 use jiff::Timestamp;
-use lab::process::{Signal, is_alive, shell};
+use lab::process::{Signal, is_alive, shell, succeed};
 use lab::sandbox::BIN;
 use lab::worker::{NODE_MANAGER, outlast_kill_window};
 use lab::{Account, Container, Job, Sandbox, Site, Worker};
@@ -17,6 +17,7 @@ lab::cases![
     a_port_that_wants_a_name,
     a_port_that_is_not_the_configured_one,
     a_kill_delay_that_was_lowered_without_a_restart,
+    files_that_were_switched_or_deleted,
     a_start_script_that_rewrites_the_files,
     the_log_is_found_also_in_an_image,
     the_log_is_read_with_the_node_managers_rights,
@@ -70,6 +71,26 @@ fn a_kill_delay_that_was_lowered_without_a_restart(sandbox: &Sandbox) {
     fs::write(worker.site_file(), lowered).unwrap();
     assert_eq!(Direct::to(worker.pid).config().kill_delay_ms, None);
     spares_it("");
+}
+
+/// In each case, every file that is read afterwards is older than the NodeManager.
+fn files_that_were_switched_or_deleted(sandbox: &Sandbox) {
+    let site = Site::default().with("nodemanager.aux-services", "mapreduce_shuffle");
+    for (name, port, change, is_stale) in [
+        ("untouched", 9001, "touch unrelated conf.real/unrelated", false),
+        ("linked", 9002, "ln -sfn conf.other conf", true),
+        ("renamed", 9003, "mv conf.real conf.old; mv conf.other conf.real", true),
+        ("deleted", 9004, "rm conf.real/mapred-site.xml", true),
+    ] {
+        let mut worker = Worker::start(sandbox, Site { name, port, ..site.clone() });
+        let run = |script| succeed(&mut shell(&format!("cd /run/{name}; {script}"), Account::ROOT));
+        run("for it in core mapred; do echo '<configuration/>' >conf/$it-site.xml; done; cp -r conf.real conf.other");
+        sandbox.kill(worker.pid);
+        worker.start_node_manager();
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        run(change);
+        assert_eq!(Direct::to(worker.pid).config().may_be_stale, is_stale, "{name}");
+    }
 }
 
 /// Cloudera's does, and then becomes the JVM, which so seems older than its files.

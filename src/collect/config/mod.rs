@@ -84,7 +84,7 @@ fn resolve(
     let krb5_conf = process.system_property("java.security.krb5.conf").or_else(from_environ).map(str::to_owned);
     let JvmProcess { arguments: jvm, environ, root, cwd } = process;
 
-    let site = files.on_class_path(Path::new(SITE_FILE))?;
+    let site = files.find(SITE_FILE, &mut properties)?;
     if site.is_none() && environ.is_none() {
         return Err(format!(
             "its class path cannot be read; {}, or give --conf-dir",

@@ -1,5 +1,6 @@
 //! Hadoop's `*-site.xml` files.
 
+use std::fs::Metadata;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -39,7 +40,16 @@ impl Files {
 
     /// One that is not there is no fault.
     pub fn load_from_class_path(&self, name: &str, properties: &mut Properties) -> Result<(), String> {
-        self.on_class_path(Path::new(name))?.map_or(Ok(()), |path| self.load(&path, properties))
+        self.find(name, properties)?.map_or(Ok(()), |path| self.load(&path, properties))
+    }
+
+    /// Like `on_class_path`. A folder that is passed over may have had the file until it last changed.
+    pub fn find(&self, name: &str, properties: &mut Properties) -> Result<Option<PathBuf>, String> {
+        let found = self.on_class_path(Path::new(name))?;
+        let passed_over = self.class_path.iter().take_while(|folder| Some(folder.join(name)) != found);
+        let changes = passed_over.filter_map(|folder| self.root.resolve(folder).metadata().ok()).map(change_time);
+        properties.last_change = properties.last_change.max(changes.max());
+        Ok(found)
     }
 
     pub fn load(&self, path: &Path, properties: &mut Properties) -> Result<(), String> {
@@ -47,8 +57,8 @@ impl Files {
     }
 
     fn load_file(&self, path: &Path, properties: &mut Properties, includes: &mut usize) -> Result<(), String> {
-        let (bytes, changed) = self.read(path).map_err(|error| problem(path, error))?;
-        properties.last_change = properties.last_change.max(Some(changed));
+        let bytes = self.read(path).map_err(|error| problem(path, error))?;
+        properties.last_change = properties.last_change.max(self.last_change(path));
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         properties.bytes_read = properties.bytes_read.saturating_add(expanded_size(&text));
         if properties.bytes_read > LARGEST_FILE as usize {
@@ -99,18 +109,32 @@ impl Files {
             .or_else(|| Some(beside).filter(|path| self.root.resolve(path).exists())))
     }
 
-    /// Its contents, and when it last changed.
-    fn read(&self, path: &Path) -> io::Result<(Vec<u8>, Timestamp)> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let (file, metadata) = open_regular_file(&self.root.resolve(path))?;
         if metadata.len() > LARGEST_FILE {
             return Err(io::Error::other("not a regular file of at most 4 MiB"));
         }
-        // The inode's time, because `cp -p`, rsync and package managers give a new file an old modification time.
-        let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32).map_err(io::Error::other)?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         file.take(metadata.len()).read_to_end(&mut bytes)?;
-        Ok((bytes, changed))
+        Ok(bytes)
     }
+
+    /// When the file last changed, or its path was made to lead to it: by a new link, or by renaming a folder.
+    fn last_change(&self, path: &Path) -> Option<Timestamp> {
+        let mut latest = None;
+        self.root.walk(path, |step| {
+            // An entry that comes or goes sets both of a folder's times, and says nothing about this path.
+            if !step.is_dir() || (step.ctime(), step.ctime_nsec()) != (step.mtime(), step.mtime_nsec()) {
+                latest = latest.max(Some(change_time(step.clone())));
+            }
+        });
+        latest
+    }
+}
+
+/// The inode's time, because `cp -p`, rsync and package managers give a new file an old modification time.
+fn change_time(metadata: Metadata) -> Timestamp {
+    Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32).unwrap_or(Timestamp::MAX)
 }
 
 /// The most that the text can grow to once its entities are replaced. Entities that use entities have no such bound.

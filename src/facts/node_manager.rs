@@ -76,7 +76,9 @@ pub struct Config {
     /// Kept out of fixtures: it is for logging in, and no rule depends on it.
     #[serde(skip)]
     pub kerberos: Option<KerberosLogin>,
-    /// Kept out of fixtures too, like the next one.
+    /// Kept out of fixtures too, like the rest.
+    #[serde(skip)]
+    pub recovery_dir: String,
     #[serde(skip)]
     pub resource_managers: ResourceManagers,
     /// Its list of containers may leave out those of other users than the caller.

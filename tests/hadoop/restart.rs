@@ -8,7 +8,7 @@ use lab::worker::outlast_kill_window;
 use lab::yreap::items;
 use lab::{Container, Sandbox};
 
-lab::cases![each_fate_comes_true];
+lab::cases![each_fate_comes_true, a_deleted_store_loses_the_containers];
 
 const RECOVERY: &str = "yarn.nodemanager.recovery.enabled";
 const SUPERVISED: &str = "yarn.nodemanager.recovery.supervised";
@@ -57,4 +57,11 @@ fn each_fate_comes_true(sandbox: &Sandbox) {
     without_pid_file.delete_pid_file();
     outlast_kill_window();
     foretell_and_restart(&mut cluster, &[(&whole, "killed"), (&without_pid_file, "leaks")]);
+}
+
+fn a_deleted_store_loses_the_containers(sandbox: &Sandbox) {
+    let mut cluster = Cluster::start(sandbox, &[(RECOVERY, "true"), (SUPERVISED, "true")]);
+    let container = cluster.submit("");
+    fs::remove_dir_all(format!("{ROOT}/tmp/yarn-nm-recovery")).unwrap();
+    foretell_and_restart(&mut cluster, &[(&container, "leaks")]);
 }

@@ -48,12 +48,17 @@ fn files_that_changed_since_the_start(sandbox: &Sandbox) {
     for (old, new, expected) in [
         ("supervised</name><value>true", "supervised</name><value>false", "yes survives"),
         ("enabled</name><value>true", "enabled</name><value>false", "no leaks"),
+        ("/recovery<", "/moved<", "no leaks"),
         (":8041", ":0", "no leaks"),
         (":8041", ":8049", "no leaks"),
     ] {
         fs::write(worker.site_file(), site.replace(old, new)).unwrap();
         assert_eq!(restart(sandbox, &container), expected, "{new}");
     }
+    // As a cleaner of /tmp does, where the store is by default.
+    fs::write(worker.site_file(), site).unwrap();
+    fs::remove_file(worker.recovery_store().join("CURRENT")).unwrap();
+    assert_eq!(restart(sandbox, &container), "no leaks");
     worker.set_rest_mode("no-conf");
     assert_eq!(restart(sandbox, &container), "cannot_tell unknown");
 }

@@ -39,6 +39,7 @@ pub fn extract(at_start: &Properties, in_force: &Properties) -> Result<Config, S
         https_only,
         rpc_port: port(in_force, "yarn.nodemanager.address").filter(|&port| port != 0),
         recovery_enabled: is(at_start, "yarn.nodemanager.recovery.enabled", "true"),
+        recovery_dir: dirs(at_start, "yarn.nodemanager.recovery.dir").pop().unwrap_or_default(),
         recovery_supervised: is(in_force, "yarn.nodemanager.recovery.supervised", "true"),
         cgroup_hierarchy: of_linux_executor("cgroups.hierarchy").map(|path| format!("/{}", path.trim_matches('/'))),
         cgroup_delete_timeout_ms: of_linux_executor("cgroups.delete-timeout-ms").as_deref().and_then(long),

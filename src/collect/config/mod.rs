@@ -2,6 +2,7 @@
 
 mod keys;
 mod properties;
+mod recovery_store;
 mod request;
 mod resource_managers;
 mod trust_store;
@@ -18,6 +19,7 @@ use rustix::time::ClockId;
 use serde::Deserialize;
 
 pub use properties::Properties;
+pub use recovery_store::has_recovery_store;
 pub use request::Request;
 pub use trust_store::trusted_certificates;
 

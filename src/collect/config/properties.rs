@@ -11,7 +11,7 @@ const LONGEST_VALUE: usize = 1 << 20;
 /// What core-default.xml says about the keys that are asked for, and the keys that those use.
 const CORE_DEFAULTS: [(&str, &str); 1] = [("hadoop.tmp.dir", "/tmp/hadoop-${user.name}")];
 /// The same for yarn-default.xml.
-const YARN_DEFAULTS: [(&str, &str); 15] = [
+const YARN_DEFAULTS: [(&str, &str); 16] = [
     ("yarn.http.policy", "HTTP_ONLY"),
     ("yarn.nodemanager.address", "${yarn.nodemanager.hostname}:0"),
     ("yarn.nodemanager.container-executor.class", "org.apache.hadoop.yarn.server.nodemanager.DefaultContainerExecutor"),
@@ -21,6 +21,7 @@ const YARN_DEFAULTS: [(&str, &str); 15] = [
     ("yarn.nodemanager.linux-container-executor.nonsecure-mode.local-user", "nobody"),
     ("yarn.nodemanager.local-dirs", "${hadoop.tmp.dir}/nm-local-dir"),
     ("yarn.nodemanager.log-dirs", "${yarn.log.dir}/userlogs"),
+    ("yarn.nodemanager.recovery.dir", "${hadoop.tmp.dir}/yarn-nm-recovery"),
     ("yarn.nodemanager.recovery.enabled", "false"),
     ("yarn.nodemanager.recovery.supervised", "false"),
     ("yarn.nodemanager.resource.memory-mb", "-1"),

@@ -46,6 +46,7 @@ fn an_empty_site_file_gives_hadoops_defaults() {
     let expected = Config {
         local_dirs: vec!["/tmp/hadoop-yarn/nm-local-dir".into()],
         kill_delay_ms: Some(250),
+        recovery_dir: "/tmp/hadoop-yarn/yarn-nm-recovery".to_owned(),
         web_port: Some(8042),
         resource_managers: ResourceManagers {
             addresses: vec![WebAddress { host: "127.0.0.1".into(), port: 8088, is_named: false }],

@@ -8,7 +8,7 @@ use crate::assessment::check::{Answer, Fate, Reason, Topic};
 pub struct Steps {
     pub stop_kills: Option<bool>,
     pub systemd_kills: Option<bool>,
-    pub start_recovers: bool,
+    pub start_recovers: Option<bool>,
 }
 
 /// What matters about one container. Each is `None` where it could not be read.
@@ -32,7 +32,7 @@ impl Steps {
             None => Some(false),
             Some(unit) => unit.kill_mode.as_deref().ok().map(|mode| !matches!(mode, "process" | "none")),
         };
-        let start_recovers = running.recovery_enabled && next.recovery_enabled && keeps_port(setup);
+        let start_recovers = both(Some(next.recovery_enabled && keeps_port(setup)), setup.keeps_store);
         Steps { stop_kills, systemd_kills, start_recovers }
     }
 
@@ -47,7 +47,8 @@ impl Steps {
             }
             _ if it.has_pid_file.is_none() => (Fate::Unknown, "its pid file could not be checked"),
             (None, _) => (Fate::Unknown, "the NodeManager may kill it as it stops"),
-            _ if !self.start_recovers => (Fate::Leaks, "the next NodeManager will not take it over"),
+            _ if self.start_recovers == Some(false) => (Fate::Leaks, "the next NodeManager will not take it over"),
+            _ if self.start_recovers.is_none() => (Fate::Unknown, "the next NodeManager may not take it over"),
             _ if it.is_on_read_only_disk => (Fate::Leaks, "recovery skips the read-only disk that its pid file is on"),
             _ => match is_hit(it.is_wrapper_in_unit) {
                 Some(true) => (Fate::Killed, "systemd kills its wrapper, without which it can only end as failed"),
@@ -87,7 +88,14 @@ pub fn reasons(setup: &Setup, steps: Steps, harm: Answer) -> Vec<Reason> {
     let mut reasons = Vec::new();
     let mut add = |topic, answer, text: &str| reasons.push(Reason::new(topic, answer, text));
     match (running.recovery_enabled, next.recovery_enabled) {
-        (true, true) => add(Topic::Recovery, Answer::Yes, "Recovery is on."),
+        (true, true) => {
+            let (answer, store) = match setup.keeps_store {
+                Some(true) => (Answer::Yes, "with its store in"),
+                Some(false) => (harm, "but the next start will not find this one's store in"),
+                None => (harm.max(Answer::CannotTell), "but its store could not be read in"),
+            };
+            add(Topic::Recovery, answer, &format!("Recovery is on, {store} {}.", next.recovery_dir));
+        }
         (true, false) => {
             add(Topic::Recovery, harm, "Recovery is on, but its files now turn it off for the next start.")
         }
@@ -137,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_container_survives_only_if_every_step_is_known_to_spare_it() {
-        let safe = Steps { stop_kills: Some(false), systemd_kills: Some(false), start_recovers: true };
+        let safe = Steps { stop_kills: Some(false), systemd_kills: Some(false), start_recovers: Some(true) };
         let (yes, no) = (Some(true), Some(false));
         let usual = Position {
             has_pid_file: yes,
@@ -151,6 +159,7 @@ mod tests {
             (safe, Position { is_on_read_only_disk: true, ..usual }, Fate::Leaks),
             (safe, Position { has_pid_file: None, ..usual }, Fate::Unknown),
             (Steps { stop_kills: None, ..safe }, usual, Fate::Unknown),
+            (Steps { start_recovers: None, ..safe }, usual, Fate::Unknown),
             (Steps { stop_kills: yes, ..safe }, Position { has_pid_file: no, ..usual }, Fate::Leaks),
             (Steps { systemd_kills: yes, ..safe }, Position { has_pid_file: no, ..usual }, Fate::Killed),
             (Steps { systemd_kills: yes, ..safe }, Position { is_wrapper_in_unit: yes, ..outside }, Fate::Killed),

@@ -22,6 +22,8 @@ pub struct Setup {
     /// Asked for only where it decides.
     pub version: Option<String>,
     pub unit: Option<Unit>,
+    /// The next one will find what this one has written for it. `None` if that cannot be read.
+    pub keeps_store: Option<bool>,
 }
 
 pub struct Unit {
@@ -40,7 +42,7 @@ pub fn read(proc: &Arc<ProcDir>, contact: Contact, time_left: Duration) -> Resul
             .to_owned());
     }
     // The scan may have put the live configuration in place of the files'.
-    let next = config::read(proc.clone(), vec![contact.files], &timed).remove(0);
+    let next = config::read(proc.clone(), vec![contact.files.clone()], &timed).remove(0);
     let next = next.map_err(|problem| format!("Its configuration cannot be read: {problem}."))?;
     if next.file.is_none() {
         return Err("Its yarn-site.xml was not found. Give --conf-dir.".to_owned());
@@ -62,7 +64,12 @@ pub fn read(proc: &Arc<ProcDir>, contact: Contact, time_left: Duration) -> Resul
     let service = systemd::service_of(proc, task, &mut Vec::new());
     let service = service.map_err(|error| format!("Its cgroup cannot be read: {error}."))?;
     let unit = service.map(|service| Unit { kill_mode: systemd::kill_mode(&service, deadline()), service });
-    Ok(Setup { running, next, version, unit })
+    let keeps_store = if running.recovery_enabled && running.recovery_dir == next.recovery_dir {
+        config::has_recovery_store(proc.clone(), contact.files, &next.recovery_dir, &timed)
+    } else {
+        Some(false)
+    };
+    Ok(Setup { running, next, version, unit, keeps_store })
 }
 
 /// On a thread of its own, which may have to enter another network namespace.

@@ -105,10 +105,12 @@ impl<'a> Worker<'a> {
             ("yarn.nodemanager.local-dirs".to_owned(), dirs.join(",")),
             ("yarn.nodemanager.webapp.address".to_owned(), format!("0.0.0.0:{}", site.port)),
         ];
+        properties.push(("yarn.nodemanager.recovery.dir".to_owned(), format!("{}/recovery", site.root())));
         properties.extend(site.properties.clone());
-        for folder in ["conf.real", "state", "logs"] {
+        for folder in ["conf.real", "state", "logs", "recovery/yarn-nm-state"] {
             worker.make_dir(&format!("{}/{folder}", site.root()), site.account);
         }
+        fs::write(worker.recovery_store().join("CURRENT"), "").unwrap();
         // An absolute link, as the alternatives system makes.
         std::os::unix::fs::symlink(
             format!("{}/conf.real", site.root()),
@@ -123,6 +125,10 @@ impl<'a> Worker<'a> {
     /// Our path to what the NodeManager calls `path`.
     pub fn outside(&self, path: &str) -> PathBuf {
         path.replacen(&self.site.root(), &format!("/run/{}", self.site.name), 1).into()
+    }
+
+    pub fn recovery_store(&self) -> PathBuf {
+        self.outside(&format!("{}/recovery/yarn-nm-state", self.site.root()))
     }
 
     pub fn site_file(&self) -> PathBuf {

@@ -13,9 +13,9 @@ use crate::ids::{ContainerId, Pid};
 use crate::text::human;
 
 /// To be called last, when every rule has had its say about what it needs.
-pub fn of(host: Host, judgements: &[Judgement]) -> Vec<Gap> {
+pub fn of(host: Host, judgements: &[Judgement], possible_ghosts: &[(ManagerIndex, ContainerId)]) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = of_processes(host).chain(of_node_managers(host)).collect();
-    gaps.extend(of_launches(host, judgements));
+    gaps.extend(of_containers(host, judgements, possible_ghosts));
     if host.known.facts.others_hidden {
         let advice = human::rights_advice(host.known.facts.is_root);
         let text = format!("/proc is mounted with hidepid, which hides other users' processes; {advice}");
@@ -75,8 +75,11 @@ fn of_node_managers(host: Host) -> Vec<Gap> {
     gaps
 }
 
-fn of_launches(host: Host, judgements: &[Judgement]) -> Vec<Gap> {
+fn of_containers(host: Host, judgements: &[Judgement], possible_ghosts: &[(ManagerIndex, ContainerId)]) -> Vec<Gap> {
     let mut unanswered: BTreeMap<ManagerIndex, BTreeSet<ContainerId>> = BTreeMap::new();
+    for &(manager, id) in possible_ghosts {
+        unanswered.entry(manager).or_default().insert(id);
+    }
     let mut unchecked = BTreeSet::new();
     for Judgement { launch, evidence, verdict, .. } in judgements {
         let is_decided = verdict.control == Control::Lost || evidence.answer.is_some();

@@ -15,7 +15,7 @@ use super::node_manager_log::Log;
 use super::node_managers::Manager;
 use super::suspect_timer::Round;
 use crate::assessment::Ghost;
-use crate::facts::{Answer, DiskIndex, Known, PidFile, ProcessIndex, Urgency};
+use crate::facts::{Answer, DiskIndex, Known, ManagerIndex, PidFile, ProcessIndex, Urgency};
 use crate::ids::{ContainerId, Pid};
 use crate::text::Text;
 
@@ -26,22 +26,40 @@ pub fn prefetch(host: Host) {
     }
 }
 
-pub fn find(host: Host, launches: &[Launch], timer: &mut Round) -> Vec<Ghost> {
-    let known = host.known;
+#[derive(Default)]
+pub struct Ghosts {
+    pub found: Vec<Ghost>,
+    /// Those whose files look like a ghost's, and about which neither the NodeManager nor its log says anything.
+    pub undecided: Vec<(ManagerIndex, ContainerId)>,
+}
+
+pub fn find(host: Host, launches: &[Launch], timer: &mut Round) -> Ghosts {
+    let (known, mut ghosts) = (host.known, Ghosts::default());
     // A process that could not be read may be the container's own. The report has a gap for it.
     if !known.has_read_all() {
-        return Vec::new();
+        return ghosts;
     }
     let launched: BTreeSet<ContainerId> = launches.iter().filter(|it| !it.is_weak()).map(|it| it.id).collect();
-    let mut ghosts = Vec::new();
-    for manager in &host.managers.verified {
+    for (index, manager) in host.managers.verified.iter().enumerate() {
+        let process = known.process(manager.process);
         for (disk, id) in inherited_folders(known, manager).filter(|(_, id)| !launched.contains(id)) {
-            let suspect = known.without_gaps(|| suspect(known, manager, launches, disk, id));
-            ghosts.extend(suspect.filter(|_| timer.has_stayed_a_ghost(known.process(manager.process).identity(), id)));
+            let Some(suspect) = known.without_gaps(|| suspect(known, manager, launches, disk, id)) else { continue };
+            match known.without_gaps(|| word_on(known, manager, id)) {
+                Some(Answer::State(state)) if &*state == "RUNNING" => {
+                    if timer.has_stayed_a_ghost(process.identity(), id) {
+                        let warning = suspect.holder.map(|holder| known.without_gaps(|| warning(known, holder)));
+                        let session_id = Some(suspect.number);
+                        ghosts.found.push(Ghost { id, state, node_manager_pid: process.pid, session_id, warning });
+                    }
+                }
+                // With no holder, a kill of the container could hit nothing.
+                None if suspect.holder.is_some() => ghosts.undecided.push((ManagerIndex(index), id)),
+                _ => {}
+            }
         }
     }
-    ghosts.sort_by_key(|ghost| (ghost.id, ghost.node_manager_pid));
-    ghosts.dedup_by_key(|ghost| (ghost.id, ghost.node_manager_pid));
+    ghosts.found.sort_by_key(|ghost| (ghost.id, ghost.node_manager_pid));
+    ghosts.found.dedup_by_key(|ghost| (ghost.id, ghost.node_manager_pid));
     ghosts
 }
 
@@ -52,7 +70,13 @@ fn inherited_folders(known: &Known, manager: &Manager) -> impl Iterator<Item = (
     })
 }
 
-fn suspect(known: &Known, manager: &Manager, launches: &[Launch], disk: DiskIndex, id: ContainerId) -> Option<Ghost> {
+/// The number in a pid file that leads to none of the container's processes, and the oldest process that it leads to.
+struct Suspect {
+    number: Pid,
+    holder: Option<ProcessIndex>,
+}
+
+fn suspect(known: &Known, manager: &Manager, launches: &[Launch], disk: DiskIndex, id: ContainerId) -> Option<Suspect> {
     let PidFile::Names { pid, written } = known.pid_file(disk, id).ok()? else { return None };
     if written > known.started(manager.process) {
         return None;
@@ -65,18 +89,7 @@ fn suspect(known: &Known, manager: &Manager, launches: &[Launch], disk: DiskInde
     if holders.is_empty() && known.folder_dates(disk, id).ok()?.exited.is_none() {
         return None;
     }
-    let Answer::State(state) = word_on(known, manager, id)? else { return None };
-    if &*state != "RUNNING" {
-        return None;
-    }
-    let oldest = holders.into_iter().min_by_key(|&holder| known.process(holder).start);
-    Some(Ghost {
-        id,
-        state,
-        node_manager_pid: known.process(manager.process).pid,
-        session_id: Some(pid),
-        warning: oldest.map(|holder| warning(known, holder)),
-    })
+    Some(Suspect { number: pid, holder: holders.into_iter().min_by_key(|&holder| known.process(holder).start) })
 }
 
 /// Its answer or, if it gives none, the last state in its log. A forged line can cause a warning, and nothing worse.

@@ -45,7 +45,7 @@ pub fn of(
     let mut containers: Vec<Container> = judgements.iter().map(|it| container(host, it, &scopes)).collect();
     containers.sort_by_key(|it| (it.status, it.id, it.session_id, it.processes[0].pid));
     let localizers = localizers.iter().map(|it| localizer(known, it, timer)).collect();
-    let gaps = gaps::of(host, judgements);
+    let gaps = gaps::of(host, judgements, &ghosts.undecided);
     known.check()?;
     Ok(Report {
         schema_version: SCHEMA_VERSION,
@@ -58,7 +58,7 @@ pub fn of(
         summary: Summary::of(&containers),
         memory: None,
         containers,
-        ghosts,
+        ghosts: ghosts.found,
         leftovers,
         strays,
     })

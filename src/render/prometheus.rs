@@ -16,7 +16,7 @@ const SUCCESS: Gauge = ("scan_success", "Whether the scan produced a report.", |
 const TIMESTAMP: Gauge =
     ("scan_timestamp_seconds", "When the scan ran, in Unix time.", |it| it.generated_at.as_second() as f64);
 
-const GAUGES: [Gauge; 8] = [
+const GAUGES: [Gauge; 9] = [
     ("lost_orphans", "Orphans that YARN no longer controls.", |it| it.summary.lost as f64),
     ("orphaned_rss_bytes", "Resident memory held by orphans.", |it| it.summary.orphaned_rss_bytes as f64),
     (
@@ -31,6 +31,7 @@ const GAUGES: [Gauge; 8] = [
     ("outlived_localizers", "ContainerLocalizer JVMs that outlived their container.", |it| {
         it.outlived_localizers as f64
     }),
+    ("ghosts", "Containers that the NodeManager counts as running, and that have no process.", |it| it.ghosts as f64),
     ("nodemanager_up", "Whether a NodeManager is running and not known to be unresponsive.", |it| {
         it.node_managers_are_up.into()
     }),

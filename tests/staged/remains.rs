@@ -67,6 +67,7 @@ fn a_ghost_that_only_the_log_shows(sandbox: &Sandbox) {
     let ghost = recover_a_dead_container(&mut worker, |container| {
         sandbox.daemon_with_pid(container.session, &mut shell("exec sleep 600", Account::YARN));
     });
+    assert_eq!(sandbox.report().gaps(), ["nodemanager_unreachable"]);
     worker.log_recovery(&ghost);
     assert_eq!(sandbox.report().0["ghosts"][0]["id"], ghost.id);
     worker.log_failure(&ghost);

@@ -26,8 +26,8 @@ const DEFAULT_GRACE: &str = "30s";
 
 const EXIT_STATUS: &str = "\
 Exit status:
-  0  a report was produced; or everything that kill set out to end is gone
-  1  anything else: a failed scan, a refusal, a survivor, a target not found
+  0  a report was produced; everything that kill set out to end is gone; or check says yes
+  1  anything else: a failed scan, a refusal, a survivor, a target not found, a check that does not say yes
   3  a usage error
 With --format nagios: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.";
 
@@ -130,7 +130,7 @@ pub struct KillArgs {
     #[arg(long)]
     pub force: bool,
 
-    /// Take only what has been orphaned for this long; an undated orphan does not qualify
+    /// Take only what has been orphaned this long, or was first seen as an orphan this long ago
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub min_age: Option<Duration>,
 

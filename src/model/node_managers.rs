@@ -156,8 +156,12 @@ fn verify<'a>(
         Manager { process: index, uid, origin, config, configured: Vec::new(), owned: Vec::new(), is_certain };
     let view = manager.view();
     let disk = |path: &'a String| known.disk(view, path, index).ok();
-    let configured: Vec<DiskIndex> = config.iter().flat_map(|config| &config.local_dirs).filter_map(disk).collect();
-    let shown: Vec<DiskIndex> = wrappers.iter().filter_map(|wrapper| disk(&wrapper.place.local_dir)).collect();
+    let disks = || {
+        let configured = known.config(index).into_iter().flat_map(|config| &config.local_dirs).filter_map(disk);
+        (configured.collect(), wrappers.iter().filter_map(|wrapper| disk(&wrapper.place.local_dir)).collect())
+    };
+    // Its disks nearly always settle it, and the other ways to tell are costly to read.
+    let (configured, shown): (Vec<DiskIndex>, Vec<DiskIndex>) = known.if_read(disks).ok_or(Unreadable)?;
     manager.owned = configured.iter().chain(&shown).copied().filter(|&disk| manager.owns(known, disk)).collect();
     manager.owned.sort_unstable();
     manager.owned.dedup();

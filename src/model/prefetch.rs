@@ -36,6 +36,7 @@ pub fn around(landmarks: &Landmarks, known: &Known, tree: &ProcessTree) {
         } else if is_examined(known, tree, index) {
             let mut parts = Parts::ENV | Parts::PLACES;
             parts.set(Parts::UID, is_abandoned(known, tree, index));
+            parts.set(Parts::ORIGIN, known.process(index).name == "java");
             known.prefetch(index, parts);
         }
     }

@@ -26,8 +26,11 @@ pub fn says(builder: &LaunchBuilder, launch: &Launch) -> PidFileSays {
     let is_current =
         builder.launches_of(container).is_some_and(|all| std::ptr::eq(&builder.launches[all.current], launch));
     let is_whole = is_current && launch.wrapper.is_some() && launch.leader.is_some();
-    if is_whole && launch.session.is_some_and(|session| names(builder, &launch.context, launch.id, session)) {
-        return PidFileSays::ThisLaunch;
+    let is_named = || is_whole && launch.session.is_some_and(|it| names(builder, &launch.context, launch.id, it));
+    match known.if_read(is_named) {
+        Some(true) => return PidFileSays::ThisLaunch,
+        Some(false) => {}
+        None => return PidFileSays::Unknown,
     }
     let (pid, written) = match launch.context.pid_file(known, launch.id) {
         Ok((PidFile::Names { pid, written }, _)) => (pid, written),

@@ -32,10 +32,10 @@ pub fn add<'a>(builder: &mut LaunchBuilder<'a>, landmarks: &Landmarks<'a>) {
             parent: host.tree.parent(process).and_then(|parent| host.managers.index_of(parent)),
         };
         let context = NodeContext::of(host, &claim);
-        match is_real(host, &claim, &context, runtime) {
-            Ok(true) => {}
-            Ok(false) => continue,
-            Err(_) => {
+        match host.known.if_read(|| is_real(host, &claim, &context, runtime)) {
+            Some(Ok(true)) => {}
+            Some(Ok(false)) | None => continue,
+            Some(Err(_)) => {
                 builder.note_unreadable(process);
                 continue;
             }

@@ -3,7 +3,7 @@
 //! `cmdline` and `environ` wait on the target's memory lock, and any path can be on a stalled mount. No flag or signal
 //! bounds such a read, so it runs on a thread that can be left behind.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
@@ -46,6 +46,22 @@ pub trait Job: Send + Sync + 'static {
 pub struct TimedReader {
     busy: Arc<Mutex<FxHashSet<Resource>>>,
     deadline: Instant,
+    /// The thread of the last batch, if nothing stalled it. Starting one for each batch took a fifth of a small scan.
+    spare: Mutex<Option<Thread>>,
+}
+
+/// It runs what it is sent, and ends once this is dropped.
+struct Thread(mpsc::Sender<Work>);
+
+type Work = Box<dyn FnOnce(&mut Vec<u8>) + Send>;
+
+impl Thread {
+    fn start() -> Option<Thread> {
+        let (sender, receiver) = mpsc::channel::<Work>();
+        let mut buffer = Vec::new();
+        let serve = move || receiver.into_iter().for_each(|work| work(&mut buffer));
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(serve).ok().map(|_| Thread(sender))
+    }
 }
 
 struct Progress<T> {
@@ -64,7 +80,7 @@ struct Batch<J: Job, F> {
 
 impl TimedReader {
     pub fn new(timeout: Duration) -> TimedReader {
-        TimedReader { busy: Arc::default(), deadline: Instant::now() + timeout }
+        TimedReader { busy: Arc::default(), deadline: Instant::now() + timeout, spare: Mutex::default() }
     }
 
     /// Starts the time again, and goes on skipping whatever is still stuck.
@@ -89,13 +105,15 @@ impl TimedReader {
         }
         let progress = Mutex::new(Progress { started: 0, finished: 0, results });
         let batch = Arc::new(Batch { jobs, work, busy: self.busy.clone(), progress, all_done: Condvar::new() });
-        let add_thread = || {
+        let put_to_work = |thread: Option<Thread>| {
             let batch = batch.clone();
-            std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || batch.drain()).is_ok()
+            thread.filter(|thread| thread.0.send(Box::new(move |buffer| batch.drain(buffer))).is_ok())
         };
-        if !add_thread() {
+        let add_thread = || put_to_work(Thread::start());
+        let first = put_to_work(lock(&self.spare).take()).or_else(add_thread);
+        if first.is_none() {
             // A host that is out of pids is one that needs looking at, so go on without the protection.
-            batch.drain();
+            batch.drain(&mut Vec::new());
         }
 
         let (mut threads, mut seen, mut give_up) = (1, 0, None);
@@ -107,20 +125,20 @@ impl TimedReader {
                 (seen, give_up) = (progress.started, None);
             } else if progress.started < count && threads < MOST_THREADS {
                 let wanted = (3 * threads).min(count - progress.started).min(MOST_THREADS - threads);
-                threads += (0..wanted).take_while(|_| add_thread()).count().max(1);
+                threads += (0..wanted).map_while(|_| add_thread()).count().max(1);
             } else {
                 // Later reads need time too.
                 give_up.get_or_insert(Instant::now() + PATIENCE.min(self.time_left() / 4));
             }
         }
+        *lock(&self.spare) = first.filter(|_| progress.finished == count);
         progress.started = count;
         std::mem::take(&mut progress.results)
     }
 }
 
 impl<J: Job, F: Fn(&J, &mut Vec<u8>) -> J::Output> Batch<J, F> {
-    fn drain(&self) {
-        let mut buffer = Vec::new();
+    fn drain(&self, buffer: &mut Vec<u8>) {
         let mut progress = lock(&self.progress);
         while let Some(job) = self.jobs.get(progress.started) {
             let index = progress.started;
@@ -129,7 +147,7 @@ impl<J: Job, F: Fn(&J, &mut Vec<u8>) -> J::Output> Batch<J, F> {
 
             let resource = job.resource();
             let is_free = lock(&self.busy).insert(resource.clone());
-            let result = is_free.then(|| (self.work)(job, &mut buffer));
+            let result = is_free.then(|| (self.work)(job, buffer));
             if is_free {
                 lock(&self.busy).remove(&resource);
             }

@@ -85,6 +85,11 @@ impl ProcessTable {
         self.reader.proc.clone()
     }
 
+    /// How many scans it has begun.
+    pub fn turn(&self) -> u32 {
+        self.turn
+    }
+
     pub fn task(&self, index: ProcessIndex) -> Task {
         self.notes[index].task
     }

@@ -180,7 +180,7 @@ impl Scanner {
             impact.add_to(&mut report, &self.facts.processes, self.reader.timed.time_left());
         }
         self.owners.add_to(&mut report);
-        self.watched = worth_watching(&report);
+        self.watched = worth_watching(&report, self.reader.table.turn());
         Ok(report)
     }
 }
@@ -190,16 +190,22 @@ fn add_timeout(report: &mut Report, what: &str) {
     report.coverage.complete = false;
 }
 
-fn worth_watching(report: &Report) -> FxHashSet<Pid> {
-    // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
+/// `turn` counts the scans.
+fn worth_watching(report: &Report, turn: u32) -> FxHashSet<Pid> {
+    /// A healthy container can have hundreds of helpers that sleep. Each is read once in this many scans.
+    const SLEEPERS_TURN: u32 = 5;
     let members = report.containers.iter().flat_map(|container| {
-        let is_idle = move |it: &assessment::Process| {
-            container.status == Status::Running
-                && matches!(it.role, Role::Wrapper | Role::Session)
-                && it.usage.cpu_percent == Some(0.0)
-                && container.processes.last().is_some_and(|last| last.pid != it.pid)
+        let is_due = move |it: &&assessment::Process| {
+            let is_last = container.processes.last().is_some_and(|last| last.pid == it.pid);
+            match it.role {
+                _ if container.status != Status::Running || it.usage.cpu_percent != Some(0.0) || is_last => true,
+                // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
+                Role::Wrapper | Role::Session => false,
+                Role::Child => (it.pid.0 as u32).wrapping_add(turn).is_multiple_of(SLEEPERS_TURN),
+                _ => true,
+            }
         };
-        container.processes.iter().filter(move |it| !is_idle(it)).map(|process| process.pid)
+        container.processes.iter().filter(is_due).map(|process| process.pid)
     });
     let others = report.node_managers.iter().map(|it| it.pid).chain(report.localizers.iter().map(|it| it.pid));
     members.chain(others).collect()

@@ -4,6 +4,7 @@ use rustix::fs::{AtFlags, CWD, OFlags, StatxFlags};
 use rustix::io::{Errno, Result};
 
 use super::proc_dir::{ProcDir, Task};
+use super::sockets::Tables;
 use crate::ids::Namespace;
 
 #[derive(Debug, Default)]
@@ -11,6 +12,7 @@ pub struct OpenFiles {
     pub files: Vec<OpenFile>,
     /// By inode.
     pub sockets: Vec<u64>,
+    pub tables: Tables,
     /// Its network namespace, if it has a socket.
     pub network: Option<Namespace>,
     /// How many descriptors were looked at.
@@ -41,7 +43,8 @@ pub fn read(proc: &ProcDir, task: Task, most: usize, buffer: &mut Vec<u8>) -> Re
     let examined = descriptors.len().min(most);
     let mut open = OpenFiles { examined, is_cut_short: examined < descriptors.len(), ..OpenFiles::default() };
     for &(descriptor, _) in &descriptors[..examined] {
-        let target = match proc.link(&format!("{task}/fd/{descriptor}")) {
+        let link = format!("{task}/fd/{descriptor}");
+        let target = match proc.link(&link) {
             Ok(target) => target,
             Err(Errno::NOENT) => continue,
             Err(_) => {
@@ -51,6 +54,7 @@ pub fn read(proc: &ProcDir, task: Task, most: usize, buffer: &mut Vec<u8>) -> Re
         };
         if let Some(inode) = target.strip_prefix("socket:[") {
             open.sockets.extend(inode.trim_end_matches(']').parse::<u64>());
+            open.tables |= Tables::of(proc, &link);
         } else if target.starts_with('/') && target != "/dev/null" && !target.starts_with("/memfd:") {
             open.files.push(file(proc, task, descriptor.0, &target, buffer));
         }

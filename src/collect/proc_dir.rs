@@ -122,6 +122,12 @@ impl ProcDir {
         rustix::fs::statat(&self.fd, path, AtFlags::empty())
     }
 
+    /// An extended attribute of what the link leads to.
+    pub fn attribute<'b>(&self, path: &str, name: &str, buffer: &'b mut [u8]) -> Result<&'b [u8]> {
+        let length = rustix::fs::getxattr(self.path.join(path), name, &mut *buffer)?;
+        Ok(&buffer[..length])
+    }
+
     /// The mode of a link under `fd` says how that file was opened.
     pub fn is_write_only(&self, link: &str) -> bool {
         let mode =

@@ -11,16 +11,40 @@ use rustix::io::Result;
 
 use super::proc_dir::{ProcDir, Task};
 
-/// Every listener in the process's network namespace, read as they are asked for.
-///
-/// The kernel lists listeners first, and then walks its whole table of connections, which is most of the cost.
-pub fn listeners(proc: &ProcDir, task: Task) -> impl Iterator<Item = TcpNetEntry> {
+bitflags::bitflags! {
+    /// The kernel's tables of TCP sockets. Reading one walks all the host's connections, which takes milliseconds.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub struct Tables: u8 {
+        const IPV4 = 1;
+        const IPV6 = 2;
+    }
+}
+
+impl Tables {
+    /// The table that has this socket: none if it is not TCP, and either if the kernel does not say.
+    pub fn of(proc: &ProcDir, descriptor: &str) -> Tables {
+        let mut name = [0; 32];
+        match proc.attribute(descriptor, "system.sockprotoname", &mut name) {
+            Ok(b"TCP\0") => Tables::IPV4,
+            Ok(b"TCPv6\0") => Tables::IPV6,
+            Ok(b"UNIX\0" | b"UNIX-STREAM\0" | b"UDP\0" | b"UDPv6\0" | b"NETLINK\0") => Tables::empty(),
+            _ => Tables::all(),
+        }
+    }
+
+    /// Those of the process's network namespace. A host without IPv6 has no such table.
+    pub fn open(self, proc: &ProcDir, task: Task) -> impl Iterator<Item = File> {
+        let names = [(Tables::IPV4, "net/tcp"), (Tables::IPV6, "net/tcp6")].into_iter();
+        names.filter(move |it| self.contains(it.0)).filter_map(move |it| proc.open_of(task, it.1).ok()).map(File::from)
+    }
+}
+
+/// Every listener in the process's network namespace, read as they are asked for. The kernel lists them first.
+pub fn listeners(proc: &ProcDir, task: Task, tables: Tables) -> impl Iterator<Item = TcpNetEntry> {
     const LISTEN: &str = "0A";
     const ABOUT_A_LINE: usize = 150;
-    let tables = ["net/tcp", "net/tcp6"].into_iter().filter_map(move |table| proc.open_of(task, table).ok());
-    tables.flat_map(|table| {
-        let lines =
-            BufReader::with_capacity(ABOUT_A_LINE, File::from(table)).lines().map_while(std::io::Result::ok).skip(1);
+    tables.open(proc, task).flat_map(|table| {
+        let lines = BufReader::with_capacity(ABOUT_A_LINE, table).lines().map_while(std::io::Result::ok).skip(1);
         lines.take_while(|line| line.split_whitespace().nth(3) == Some(LISTEN)).filter_map(|line| parse_line(&line))
     })
 }
@@ -52,19 +76,17 @@ pub fn listener_on(proc: &ProcDir, task: Task, port: u16) -> Result<Option<HeldL
         let (descriptor, inode) = sockets.clone().find(|socket| socket.1 == entry.inode)?;
         Some(HeldListener { address: entry.local_address, descriptor, inode })
     };
-    Ok(listeners(proc, task).filter(|entry| entry.local_address.port() == port).find_map(held))
+    Ok(listeners(proc, task, Tables::all()).filter(|entry| entry.local_address.port() == port).find_map(held))
 }
 
 pub fn held_listeners(proc: &ProcDir, task: Task) -> Result<Vec<HeldListener>> {
     let descriptors: FxHashMap<u64, String> = open_by(proc, task)?.map(|(path, inode)| (inode, path)).collect();
-    if descriptors.is_empty() {
-        return Ok(Vec::new());
-    }
+    let tables = descriptors.values().map(|descriptor| Tables::of(proc, descriptor)).collect();
     let held = |entry: TcpNetEntry| {
         let descriptor = descriptors.get(&entry.inode)?.clone();
         Some(HeldListener { address: entry.local_address, descriptor, inode: entry.inode })
     };
-    Ok(listeners(proc, task).filter_map(held).collect())
+    Ok(listeners(proc, task, tables).filter_map(held).collect())
 }
 
 pub fn listening(proc: &ProcDir, task: Task) -> Result<Vec<SocketAddr>> {
@@ -88,7 +110,8 @@ pub fn ports(proc: &ProcDir, task: Task) -> Result<Vec<u16>> {
     match listening(proc, task) {
         Err(rustix::io::Errno::ACCESS) => {
             let uid = proc.metadata(&task.pid.to_string())?.st_uid;
-            Ok(listeners(proc, task).filter(|entry| entry.uid == uid).map(|entry| entry.local_address.port()).collect())
+            let own = listeners(proc, task, Tables::all()).filter(|entry| entry.uid == uid);
+            Ok(own.map(|entry| entry.local_address.port()).collect())
         }
         own => Ok(own?.iter().map(SocketAddr::port).collect()),
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::collect::http::{Client, Failure, Reply};
 use crate::collect::proc_dir::{ProcDir, Task};
-use crate::collect::sockets::{self, HeldListener};
+use crate::collect::sockets::{self, HeldListener, Tables};
 use crate::facts::{Config, Rest};
 use crate::ids::Uid;
 
@@ -57,7 +57,7 @@ impl Search<'_> {
             Ok(None) => {}
             Err(_) if configured.is_none() && !self.is_alone => return Err(needs_root()),
             Err(_) => {
-                let mut listeners = sockets::listeners(self.proc, self.task);
+                let mut listeners = sockets::listeners(self.proc, self.task, Tables::all());
                 let found = listeners.find(|it| it.local_address.port() == port && Some(Uid(it.uid)) == self.uid);
                 let missing = || if configured.is_some() { not_listening() } else { needs_root() };
                 return found.map(|entry| Endpoint::new(entry.local_address, is_https, None)).ok_or_else(missing);

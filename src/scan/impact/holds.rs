@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Budget, Impact};
 use crate::assessment::{Container, DeletedLog, Holds, Process};
-use crate::collect::connections::{self, TcpSockets};
+use crate::collect::connections::{self, TcpSockets, Wanted};
 use crate::collect::open_files::{self, DeletedFile, OpenFile, OpenFiles};
 use crate::facts::place::{self, AppPath};
 use crate::ids::{ContainerId, Identity, Namespace, Pid};
@@ -62,19 +62,20 @@ fn read_sockets(
     open: &FxHashMap<Identity, OpenFiles>,
     most_lines: usize,
 ) -> FxHashMap<Namespace, Option<TcpSockets>> {
-    let mut wanted: FxHashMap<Namespace, (Identity, FxHashSet<u64>)> = FxHashMap::default();
+    let mut wanted: FxHashMap<Namespace, (Identity, Wanted)> = FxHashMap::default();
     for (&identity, files) in open {
         let Some(network) = files.network else { continue };
-        let (reader, inodes) = wanted.entry(network).or_insert((identity, FxHashSet::default()));
-        inodes.extend(&files.sockets);
+        let (reader, sockets) = wanted.entry(network).or_insert((identity, Wanted::default()));
+        sockets.inodes.extend(&files.sockets);
+        sockets.tables |= files.tables;
         // The oldest process is the least likely to exit before the table is read through it.
         if identity.start < reader.start {
             *reader = identity;
         }
     }
     let (networks, requests): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
-    let tables = impact.read_each(requests.into_iter(), move |proc, task, inodes, _| {
-        Some(connections::find(proc, task, inodes, most_lines))
+    let tables = impact.read_each(requests.into_iter(), move |proc, task, sockets, _| {
+        Some(connections::find(proc, task, sockets, most_lines))
     });
     networks.into_iter().zip(tables).collect()
 }

@@ -12,10 +12,11 @@ mod watcher;
 use std::path::Path;
 use std::time::Instant;
 
+use lab::sandbox::YREAP;
 use lab::worker::outlast_kill_window;
 use lab::{Job, Sandbox, Worker};
 
-const OTHERS: [&str; 7] = ["kill", "secured", "full-log", "fleet", "watch", "forks", "history"];
+const OTHERS: [&str; 8] = ["kill", "relaunches", "secured", "full-log", "fleet", "watch", "forks", "history"];
 
 fn main() {
     let chosen: Vec<String> =
@@ -34,6 +35,7 @@ fn main() {
 fn measure(sandbox: &Sandbox, name: &str) {
     match name {
         "kill" => kill_many(sandbox),
+        "relaunches" => relaunches(sandbox),
         "secured" => secured::reports(sandbox),
         "full-log" => secured::full_log(sandbox),
         "fleet" => {
@@ -64,6 +66,19 @@ fn kill_many(sandbox: &Sandbox) {
     let status = sandbox.yreap_as(lab::Account::ROOT, "kill --orphans --yes --grace 5s").output().unwrap().status;
     assert!(status.success() && orphans.iter().all(|orphan| orphan.living().is_empty()));
     println!("\n## kill\n\n200 orphans that ignore TERM, with a grace of 5 s: {:.2} s", began.elapsed().as_secs_f64());
+}
+
+/// A report's cost should grow no faster than the number of launches that share one container id.
+fn relaunches(sandbox: &Sandbox) {
+    let (worker, mut launched) = (Worker::new(sandbox), 0);
+    let [few, many] = [500, 2_000].map(|launches| {
+        (std::mem::replace(&mut launched, launches)..launches).for_each(|_| drop(worker.launch(Job::new(1, 1))));
+        outlast_kill_window();
+        let report = sandbox.yreap_as(lab::Account::ROOT, "--report").output().unwrap().stdout;
+        assert_eq!(serde_json::from_slice::<serde_json::Value>(&report).unwrap()["summary"]["containers"], launches);
+        median((0..9).map(|_| commands::run(&format!("{YREAP} --report"), "C.UTF-8").cpu_ms).collect())
+    });
+    println!("\n## relaunches\n\n500 of one id: {few:.0} ms. 2,000: {many:.0} ms, {:.1} times as much", many / few);
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

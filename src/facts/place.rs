@@ -33,9 +33,9 @@ impl<'a> AppPath<'a> {
         path.match_indices("/usercache").find_map(|(at, _)| {
             let mut parts = path[at + 1..].splitn(5, '/');
             let (cache, user) = (parts.next()?, parts.next()?);
-            let retired = cache.starts_with("usercache_DEL_");
+            let retired = original_name(cache) != cache;
             let fits =
-                (retired || cache == "usercache") && !matches!(user, "" | "." | "..") && parts.next()? == "appcache";
+                original_name(cache) == "usercache" && !matches!(user, "" | "." | "..") && parts.next()? == "appcache";
             let application = parts.next()?.parse().ok().filter(|_| fits)?;
             Some(AppPath { local_dir: &path[..at], user, application, retired, rest: parts.next().unwrap_or("") })
         })
@@ -64,8 +64,13 @@ impl Place {
 pub fn container_in(path: &str) -> Option<ContainerId> {
     path.split('/').zip(path.split('/').skip(1)).find_map(|(application, container)| {
         let id: ContainerId = container.parse().ok()?;
-        (application.parse().ok() == Some(id.application())).then_some(id)
+        (original_name(application).parse().ok() == Some(id.application())).then_some(id)
     })
+}
+
+/// A NodeManager that starts without recovery renames `usercache`, and each application's log dir, to `NAME_DEL_<time>`.
+fn original_name(folder: &str) -> &str {
+    folder.split_once("_DEL_").map_or(folder, |(name, _)| name)
 }
 
 pub const PRIVATE_DIR: &str = "nmPrivate";

@@ -12,6 +12,7 @@ use crate::invariants_here;
 
 lab::cases![
     a_payload_with_a_title_or_no_environment,
+    a_retitled_daemon_after_a_restart,
     a_retitled_sibling_in_another_session,
     a_child_of_a_daemon_that_shows_nothing,
     a_job_that_runs_a_wrapper_of_its_own,
@@ -62,6 +63,18 @@ fn a_payload_with_a_title_or_no_environment(sandbox: &Sandbox) {
     invariants_here::check(sandbox);
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!([bare.jvm, away.jvm, perl].iter().all(|&pid| !is_alive(pid)) && healthy.is_whole());
+}
+
+/// Only its folders name its container, and the new NodeManager has renamed both.
+fn a_retitled_daemon_after_a_restart(sandbox: &Sandbox) {
+    let mut worker = Worker::new(sandbox);
+    let container = worker.launch(Job::new(1, 1).prefixed(&format!("setsid -f {RETITLED} >$LOG_DIRS/stdout 2>&1;")));
+    let perl = wait_for_retitled();
+    worker.signal_group(&container, Signal::KILL);
+    worker.restart_without_recovery(&[&container]);
+    outlast_kill_window();
+    sandbox.yreap("kill --orphans --yes").exits(0);
+    assert!(!is_alive(perl));
 }
 
 fn a_retitled_sibling_in_another_session(sandbox: &Sandbox) {

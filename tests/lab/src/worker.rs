@@ -197,6 +197,12 @@ impl<'a> Worker<'a> {
                 self.make_dir(&path, self.site.account);
             }
         }
+        let logs = self.outside(&format!("{}/logs", self.site.root())).read_dir().unwrap();
+        for application in logs.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect::<Vec<_>>() {
+            let retired = format!("{}_DEL_1798880000000", application.display());
+            fs::rename(application, &retired).unwrap();
+            fs::remove_dir_all(retired).unwrap();
+        }
     }
 
     /// Has the NodeManager start a child.

@@ -22,6 +22,7 @@ impl Table {
         for &manager in &managers {
             self.learn_node_manager(manager);
         }
+        self.may_have_new_node_manager &= self.families.values().any(|it| it.launch.is_some() && !it.is_yarns);
         // These are not stored: a restarted watcher finds them again, and a scan takes none for a container's.
         for &outsider in outsiders {
             if let Some(tracked) = self.find(outsider).filter(|tracked| tracked.descent == Descent::Unknown) {

@@ -25,8 +25,10 @@ pub struct Table {
     pub unsaved: FxHashMap<Pid, Option<Duration>>,
     /// The store has something that is out of date.
     pub has_changed: bool,
-    /// Something has happened to a NodeManager, or a wrapper has appeared under an unknown JVM.
-    pub wants_scan: bool,
+    /// A NodeManager has exited since the last scan began.
+    pub has_lost_node_manager: bool,
+    /// A wrapper has appeared under a JVM that no scan has listed as a NodeManager.
+    pub may_have_new_node_manager: bool,
     /// Leaks whose last process was seen to exit, and when.
     pub ended: Vec<(Family, Duration)>,
     unread_founders: Vec<Pid>,
@@ -42,7 +44,8 @@ impl Table {
             unsettled: BTreeSet::new(),
             unsaved: FxHashMap::default(),
             has_changed: false,
-            wants_scan: false,
+            has_lost_node_manager: false,
+            may_have_new_node_manager: false,
             ended: Vec::new(),
             unread_founders: Vec::new(),
             next_family: 0,
@@ -205,7 +208,7 @@ impl Table {
                 tracked.start = Some(wrapper.start);
                 (tracked.role, tracked.is_founder) = (Some(SignalTarget::Wrapper), false);
                 family.name(pid, wrapper, tracked.known_at);
-                self.wants_scan |= !family.is_yarns;
+                self.may_have_new_node_manager |= !family.is_yarns;
                 self.unsettled.extend(tracked.descent.family());
             }
             Arguments::NotYet if boot::uptime() < tracked.known_at + PATIENCE => self.unread_founders.push(pid),
@@ -218,7 +221,7 @@ impl Table {
         let Some(tracked) = self.processes.remove(&pid) else { return };
         self.unsaved.remove(&pid);
         self.has_changed |= tracked.is_stored;
-        self.wants_scan |= tracked.role == Some(SignalTarget::Nodemanager);
+        self.has_lost_node_manager |= tracked.role == Some(SignalTarget::Nodemanager);
         if let (Some(role), Some(at)) = (tracked.role, exited)
             && let Some(family) = tracked.descent.family().and_then(|id| self.families.get_mut(&id))
             && let Some(process) = family.process_mut(role)

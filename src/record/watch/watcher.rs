@@ -1,6 +1,7 @@
 //! The watcher's loop.
 
 use std::error::Error;
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TryRecvError, TrySendError};
@@ -11,7 +12,7 @@ use super::event::{Event, Timed};
 use super::kernel::Kernel;
 use super::probe::Probe;
 use super::saving::{SETTLING, Urgency};
-use super::schedule::Schedule;
+use super::schedule::{Schedule, Wanted};
 use super::signals::Signals;
 use super::table::Table;
 use super::workers::{LineageWriter, Log, Request, ScanKind, ScanWorker, Scanned};
@@ -134,7 +135,11 @@ impl Watcher {
         let now = boot::uptime();
         let looks = self.table.unsettled_launches().filter_map(|family| family.look);
         let is_look_due = looks.map(|look| look.due).chain(self.second_look).any(|due| due <= now);
-        if !self.is_scanning && self.schedule.begin(now, is_look_due || self.wants_survey || self.table.wants_scan) {
+        let wanted = Wanted {
+            for_trouble: is_look_due || self.wants_survey || self.table.has_lost_node_manager,
+            for_new_node_manager: self.table.may_have_new_node_manager,
+        };
+        if !self.is_scanning && self.schedule.begin(now, wanted) {
             self.begin_scan()?;
         }
         let must_save = self.signals.has_unsaved || has_scanned || self.must_save_again;
@@ -187,7 +192,9 @@ impl Watcher {
     }
 
     fn begin_scan(&mut self) -> Result<(), Box<dyn Error>> {
-        let kind = match (std::mem::take(&mut self.wants_survey), std::mem::take(&mut self.table.wants_scan)) {
+        let about_node_manager =
+            take(&mut self.table.has_lost_node_manager) | take(&mut self.table.may_have_new_node_manager);
+        let kind = match (take(&mut self.wants_survey), about_node_manager) {
             (true, _) => ScanKind::Survey,
             // A new NodeManager's containers are stored only once a scan has listed it, so that scan must not linger.
             (false, true) => ScanKind::Quick,

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use lab::sandbox::STORE;
 use lab::yreap::items;
 use lab::{Account, Pid, Sandbox};
 
@@ -20,7 +22,8 @@ const CHANCES: usize = 3;
 pub struct CleanUp {
     began: Instant,
     ended: Instant,
-    succeeded: bool,
+    /// What it said, if it did not succeed.
+    failure: Option<String>,
     /// Each with the container and the reason that yreap gave.
     signalled: Vec<(Pid, String)>,
 }
@@ -38,7 +41,8 @@ impl CleanUp {
                 signalled.push((process["pid"].as_i64().unwrap() as Pid, verdict));
             }
         }
-        CleanUp { began, ended: Instant::now(), succeeded: output.status.success(), signalled }
+        let failure = (!output.status.success()).then(|| format!("{} {}", outcome["refusals"], outcome["notes"]));
+        CleanUp { began, ended: Instant::now(), failure, signalled }
     }
 }
 
@@ -46,7 +50,7 @@ impl CleanUp {
 #[derive(Default)]
 pub struct Score {
     runs: usize,
-    failed_runs: usize,
+    failed_runs: Vec<String>,
     pub leaks_ended: BTreeSet<usize>,
     wrongly_ended: BTreeSet<usize>,
     chances_used: BTreeMap<usize, usize>,
@@ -59,7 +63,7 @@ pub struct Score {
 impl Score {
     pub fn add(&mut self, node: &Node, run: &CleanUp) {
         self.runs += 1;
-        self.failed_runs += usize::from(!run.succeeded);
+        self.failed_runs.extend(run.failure.clone());
         for (pid, verdict) in &run.signalled {
             // Whatever lives on in a job is on the record, so this is one of YARN's daemons, or a job as it starts.
             let Some(index) = node.record.holder_of(*pid, run.began) else {
@@ -89,7 +93,7 @@ impl Score {
                 let list =
                     if process.has_dropped_every_tie() { &mut self.missed_untraceable } else { &mut self.missed_leaks };
                 list.push(format!("{}, with {:?}", describe(node, process), node.settings));
-                if !process.has_dropped_every_tie() {
+                if !process.has_dropped_every_tie() || Path::new(STORE).join("lineage.json").exists() {
                     node.print_explanation(process.pid);
                 }
             }
@@ -147,9 +151,10 @@ fn describe(node: &Node, process: &Started) -> String {
 
 impl fmt::Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} clean-up runs, of which {} failed", self.runs, self.failed_runs)?;
+        writeln!(f, "{} clean-up runs", self.runs)?;
         writeln!(f, "{} leaked processes ended", self.leaks_ended.len())?;
         for (what, list) in [
+            ("runs that exited 1", &self.failed_runs),
             ("wrong kills", &self.wrong_kills),
             ("missed leaks", &self.missed_leaks),
             ("missed leaks that had dropped every tie", &self.missed_untraceable),

@@ -16,7 +16,8 @@ use lab::sandbox::YREAP;
 use lab::worker::outlast_kill_window;
 use lab::{Job, Sandbox, Worker};
 
-const OTHERS: [&str; 8] = ["kill", "relaunches", "secured", "full-log", "fleet", "watch", "forks", "history"];
+const OTHERS: [&str; 9] =
+    ["kill", "relaunches", "secured", "full-log", "fleet", "watch", "watch-calm", "forks", "history"];
 
 fn main() {
     let chosen: Vec<String> =
@@ -43,6 +44,7 @@ fn measure(sandbox: &Sandbox, name: &str) {
             fleet::filter();
         }
         "watch" => nodes::named("churn").with(sandbox, |_| watcher::compare(sandbox)),
+        "watch-calm" => nodes::named("usual").with(sandbox, |_| watcher::compare(sandbox)),
         "forks" => {
             watcher::forks(sandbox);
             watcher::delay(sandbox);

@@ -84,7 +84,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .ok()
         .filter(|duration| *duration <= LONGEST)
         .and_then(|duration| duration.try_into().ok())
-        .ok_or_else(|| "expected a duration like 500ms, 30s, 10m or 2h".to_owned())
+        .ok_or_else(|| "expected a duration like 500ms, 30s, 10m, 2h or 7d, of at most ten years".to_owned())
 }
 
 #[cfg(test)]

@@ -195,15 +195,14 @@ fn worth_watching(report: &Report, turn: u32) -> FxHashSet<Pid> {
     /// A healthy container can have hundreds of helpers that sleep. Each is read once in this many scans.
     const SLEEPERS_TURN: u32 = 5;
     let members = report.containers.iter().flat_map(|container| {
-        let is_due = move |it: &&assessment::Process| {
-            let is_last = container.processes.last().is_some_and(|last| last.pid == it.pid);
-            match it.role {
-                _ if container.status != Status::Running || it.usage.cpu_percent != Some(0.0) || is_last => true,
-                // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
-                Role::Wrapper | Role::Session => false,
-                Role::Child => (it.pid.0 as u32).wrapping_add(turn).is_multiple_of(SLEEPERS_TURN),
-                _ => true,
+        let main = container.main_process().map(|process| process.pid);
+        let is_due = move |it: &&assessment::Process| match it.role {
+            _ if container.status != Status::Running || it.usage.cpu_percent != Some(0.0) || main == Some(it.pid) => {
+                true
             }
+            // A healthy chain's shells only wait. When one dies, its child is read for having lost its parent.
+            Role::Wrapper | Role::Session => false,
+            _ => (it.pid.0 as u32).wrapping_add(turn).is_multiple_of(SLEEPERS_TURN),
         };
         container.processes.iter().filter(is_due).map(|process| process.pid)
     });

@@ -44,10 +44,12 @@ fn control(it: &LaunchEvidence) -> Control {
 
 /// Its NodeManager itself says that it is over: through REST or, if that gave no answer, through its log.
 pub fn is_confirmed(it: &LaunchEvidence) -> bool {
+    // Hadoop 2 stays in KILLING for as long as anything of the container lives.
+    let is_over = |state: &Answer| state.is_final() || (state.is_killing() && it.pid_file == PidFileSays::Gone);
     match it.answer {
         _ if it.only_weak || it.session_unread => false,
-        Some(answer) => answer.is_final() || (answer.is_killing() && it.pid_file == PidFileSays::Gone),
-        None => it.log.shows_the_end() && bears_out_the_log(it),
+        Some(answer) => is_over(answer),
+        None => it.log.last_state().is_some_and(|(state, _)| is_over(&state)) && bears_out_the_log(it),
     }
 }
 

@@ -13,6 +13,7 @@ use crate::invariants_here;
 
 lab::cases![
     the_log_confirms_a_missed_kill,
+    a_log_that_stays_in_killing,
     a_forged_line_kills_nothing,
     a_rerun_whose_shell_has_died,
     age_runs_from_when_yarn_let_go,
@@ -60,6 +61,23 @@ fn the_log_confirms_a_missed_kill(sandbox: &Sandbox) {
     sandbox.yreap(&format!("explain {}", fresh.id)).says("Could not get pid");
     sandbox.yreap("kill --orphans --yes").exits(0);
     assert!(recovered.living().is_empty() && fresh.living().is_empty() && healthy.is_whole());
+}
+
+/// As Hadoop 2's does while anything of the container lives.
+fn a_log_that_stays_in_killing(sandbox: &Sandbox) {
+    let worker = Worker::new(sandbox);
+    worker.set_rest_mode("kerberos");
+    let [broken, whole] = [1, 2].map(|application| worker.launch(Job::new(application, 1)));
+    for container in [&broken, &whole] {
+        container.delete_pid_file();
+        worker.log_states(container, &["RUNNING", "KILLING"]);
+    }
+    sandbox.kill(broken.wrapper);
+    outlast_kill_window();
+    let report = sandbox.report();
+    assert_eq!(report.verdict(broken.jvm), "orphaned wrapper_killed lost");
+    assert_eq!(report.verdict(whole.jvm), "degraded pid_file_missing unknown");
+    invariants_here::check(sandbox);
 }
 
 fn a_forged_line_kills_nothing(sandbox: &Sandbox) {

@@ -61,6 +61,9 @@ impl EightLeaks {
         }
         // It waits up to 5 s for a pid file.
         std::thread::sleep(Duration::from_secs(6));
+        // Hadoop 2 makes those waits one after another, and holds up every other container meanwhile.
+        let is_done = |line: &str| line.contains(&with_daemon.id) && line.ends_with("to DONE");
+        wait_until("the NodeManager to catch up", || cluster.log().lines().any(is_done));
         outlast_kill_window();
 
         let leak = |name, survivor: Option<Pid>, application: Application, logged| Leak {

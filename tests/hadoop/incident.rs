@@ -54,8 +54,9 @@ fn found_and_ended_from_a_script(sandbox: &Sandbox) {
         "session-killed",
         &[(victim.jvm, "orphaned session_killed lost"), (neighbour.jvm, running), (leader.jvm, running)],
     );
+    // Whether the NodeManager has stopped waiting for the pid file yet depends on its version.
     assert_eq!(
-        evidence(report.of(victim.jvm)),
+        Vec::from_iter(evidence(report.of(victim.jvm)).into_iter().filter(|&code| code != "log_no_pid_file")),
         ["session_gone", "wrapper_gone", "pid_file_gone", "work_dir_deleted", "nodemanager_not_found", "log_state"]
     );
     assert!(report.of(victim.jvm)["since"].is_string());
@@ -114,7 +115,7 @@ fn a_blocked_hook_is_named_and_gets_kill(sandbox: &Sandbox) {
     assert!(items(&holds["deleted_logs"]).iter().any(|log| log["path"] == format!("/proc/{}/fd/1", hadoops.jvm)));
     let mut terminal = sandbox.ui("");
     terminal.press(&format!("/{}\r", hadoops.short_id()), "1 of 3 match]");
-    terminal.press("d", "\"shutdown-hook-0\"");
+    terminal.press("d", if cluster.is_hadoop_2() { "\"Thread-0\"" } else { "\"shutdown-hook-0\"" });
     terminal.expect("at lab.Sleeper.waitForever");
     println!("{}", terminal.text());
 

@@ -162,5 +162,12 @@ fn with_the_kdc_stopped(sandbox: &Sandbox) {
     sandbox.kill(kdc);
     let direct = Direct::to(cluster.node_manager);
     assert!(refusal(&direct, direct.inquiry(&staged.healthy)).contains("Cannot contact any KDC"));
-    end_all(&cluster, &staged);
+    if !cluster.is_hadoop_2() {
+        return end_all(&cluster, &staged);
+    }
+    // It keeps the work dir of a missed kill, so nothing bears out the log's word on those.
+    sandbox.yreap("kill --orphans --yes");
+    assert_eq!(staged.surviving(), ["missed kill", "missed kill after recovery"]);
+    assert!(staged.healthy.is_whole() && staged.recovered.is_whole());
+    assert_eq!(sandbox.report().gaps(), ["nodemanager_unreachable"]);
 }

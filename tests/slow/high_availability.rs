@@ -25,7 +25,8 @@ fn the_standby_is_passed_for_the_active_one(sandbox: &Sandbox) {
         let host = &explained["targets"][0]["hosts"][0];
         let container = &host["containers"][0];
         let told = [&container["application_name"], &container["limit_bytes"], &host["memory"]["yarn_allocated_bytes"]];
-        told.iter().all(|value| !value.is_null()).then(|| json!(told))
+        // Hadoop renews its metrics every ten seconds.
+        told.iter().all(|&value| !value.is_null() && value != 0).then(|| json!(told))
     });
     // The NodeManager's metric rounds up to a whole gibibyte.
     assert_eq!(told, json!(["sleeper", 256 << 20, 1 << 30]));

@@ -108,7 +108,12 @@ fn of_containers(host: Host, judgements: &[Judgement], possible_ghosts: &[(Manag
     }
     if !unchecked.is_empty() {
         let ids = human::list(unchecked);
-        let advice = if host.known.facts.is_root { "check the local dirs' disks" } else { "run as root" };
+        let advice = match (host.known.facts.is_root, host.managers.verified.is_empty()) {
+            (false, _) => "run as root",
+            (true, false) => "check the local dirs' disks",
+            // A process with none of YARN's variables does not say which local dirs there are.
+            (true, true) => "start the NodeManager, which knows all the local dirs, and check their disks",
+        };
         let text = format!("the pid file of {ids} could not be checked; {advice}");
         gaps.push(Gap::new(GapCode::LocalDirUnreadable, text));
     }

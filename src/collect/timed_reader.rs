@@ -46,7 +46,7 @@ pub trait Job: Send + Sync + 'static {
 pub struct TimedReader {
     busy: Arc<Mutex<FxHashSet<Resource>>>,
     deadline: Instant,
-    /// The thread of the last batch, if nothing stalled it. Starting one for each batch took a fifth of a small scan.
+    /// The thread of the last batch, if nothing stalled it. Starting one costs more than most batches do.
     spare: Mutex<Option<Thread>>,
 }
 

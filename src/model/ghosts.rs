@@ -44,17 +44,16 @@ pub fn find(host: Host, launches: &[Launch], timer: &mut Round) -> Ghosts {
         let process = known.process(manager.process);
         for (disk, id) in inherited_folders(known, manager).filter(|(_, id)| !launched.contains(id)) {
             let Some(suspect) = known.without_gaps(|| suspect(known, manager, launches, disk, id)) else { continue };
-            match known.without_gaps(|| word_on(known, manager, id)) {
-                Some(Answer::State(state)) if &*state == "RUNNING" => {
-                    if timer.has_stayed_a_ghost(process.identity(), id) {
-                        let warning = suspect.holder.map(|holder| known.without_gaps(|| warning(known, holder)));
-                        let session_id = Some(suspect.number);
-                        ghosts.found.push(Ghost { id, state, node_manager_pid: process.pid, session_id, warning });
-                    }
-                }
-                // With no holder, a kill of the container could hit nothing.
-                None if suspect.holder.is_some() => ghosts.undecided.push((ManagerIndex(index), id)),
-                _ => {}
+            let word = known.without_gaps(|| word_on(known, manager, id));
+            // With no holder, a kill of the container could hit nothing.
+            if word.is_none() && suspect.holder.is_some() {
+                ghosts.undecided.push((ManagerIndex(index), id));
+            }
+            let Some(Answer::State(state)) = word else { continue };
+            if &*state == "RUNNING" && timer.has_stayed_a_ghost(process.identity(), id) {
+                let warning = suspect.holder.map(|holder| known.without_gaps(|| warning(known, holder)));
+                let session_id = Some(suspect.number);
+                ghosts.found.push(Ghost { id, state, node_manager_pid: process.pid, session_id, warning });
             }
         }
     }

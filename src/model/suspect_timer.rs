@@ -27,6 +27,7 @@ pub struct SuspectTimer {
     first_seen: FxHashMap<Suspect, Timestamp>,
     undecided: Vec<Identity>,
     due: Option<Timestamp>,
+    quick_due: Option<Timestamp>,
 }
 
 /// The timer of one assessment, which replaces the last only if that assessment is finished.
@@ -45,6 +46,11 @@ impl SuspectTimer {
     /// From when on another assessment would decide all of them.
     pub fn second_look_due(&self) -> Option<Timestamp> {
         self.due
+    }
+
+    /// The same for those alone that the last assessment may only have met while they started or ended.
+    pub fn quick_second_look_due(&self) -> Option<Timestamp> {
+        self.quick_due
     }
 
     pub(super) fn next(&self, now: Timestamp) -> Round<'_> {
@@ -78,7 +84,9 @@ impl Round<'_> {
         verdict: Verdict,
         members: impl Iterator<Item = Identity>,
     ) {
-        self.has_had_second_look(Suspect::Launch(key, verdict), QUICK_SECOND_LOOK, members);
+        if !self.has_had_second_look(Suspect::Launch(key, verdict), QUICK_SECOND_LOOK, members) {
+            self.after.quick_due = Some(self.now + QUICK_SECOND_LOOK);
+        }
     }
 
     /// A localizer learns that its container has ended with its next heartbeat.

@@ -115,26 +115,38 @@ impl Scanner {
 
     /// A scan that reuses nothing, and gives undated suspects their second look.
     pub fn scan_and_recheck(&mut self) -> Result<Report, ScanError> {
-        /// The second pass skips whatever stalled the first.
-        const LONGEST_SECOND_PASS: Duration = Duration::from_secs(1);
+        /// On a busy host, each look can meet yet another container in pieces.
+        const MOST_LOOKS: usize = 5;
+        /// A later pass skips whatever stalled the first.
+        const LONGEST_LATER_PASS: Duration = Duration::from_secs(1);
         let began = Instant::now();
         let mut report = self.scan_fresh()?;
-        let Some(due) = self.timer.second_look_due() else { return Ok(report) };
-        // By the facts' own clock, or a scan that was held up as it began would look again too soon to decide.
-        let pause = Duration::try_from(due.duration_since(Timestamp::now().max(self.facts.now))).unwrap_or_default();
-        let look_again = Instant::now() + pause;
-        if self.reader.timed.time_left() < pause + began.elapsed().min(LONGEST_SECOND_PASS) {
-            add_timeout(&mut report, "there was no time for a second look at a suspect");
-            return Ok(report);
+        let (time_for_a_pass, mut next_look) = (began.elapsed().min(LONGEST_LATER_PASS), self.timer.second_look_due());
+        for _ in 1..MOST_LOOKS {
+            let Some(due) = next_look else { break };
+            // By the facts' own clock, or a scan that was held up as it began would look again too soon to decide.
+            let pause =
+                Duration::try_from(due.duration_since(Timestamp::now().max(self.facts.now))).unwrap_or_default();
+            if self.reader.timed.time_left() < pause + time_for_a_pass {
+                add_timeout(&mut report, "there was no time for a second look at a suspect");
+                break;
+            }
+            self.wait_for_suspects(pause);
+            self.reader.answers.forget();
+            report = self.run_pass()?;
+            next_look = self.timer.quick_second_look_due();
         }
-        let (proc, mut buffer) = (self.proc(), Vec::new());
-        while Instant::now() < look_again
+        Ok(report)
+    }
+
+    /// Returns early once they have all exited.
+    fn wait_for_suspects(&self, pause: Duration) {
+        let (proc, mut buffer, until) = (self.proc(), Vec::new(), Instant::now() + pause);
+        while Instant::now() < until
             && self.timer.undecided().iter().any(|&it| !matches!(proc.living(it, &mut buffer), Ok(None)))
         {
-            std::thread::sleep(Duration::from_millis(100).min(look_again.saturating_duration_since(Instant::now())));
+            std::thread::sleep(Duration::from_millis(100).min(until.saturating_duration_since(Instant::now())));
         }
-        self.reader.answers.forget();
-        self.run_pass()
     }
 
     /// Starts asking whose jobs the last scan found, and does not wait. Later scans have the answers.

@@ -14,6 +14,7 @@ import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 import org.apache.hadoop.yarn.client.cli.ApplicationCLI;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.util.ConverterUtils;
 
 /** A YARN client that takes one order a line and answers each with a line, to save starting a JVM for each. */
@@ -55,9 +56,21 @@ public class Driver {
         if (verb.endsWith("retries")) {
           retryOnFailure(context.getAMContainerSpec());
         }
-        return client.submitApplication(context);
+        return submit(client, context);
       default:
         throw new IllegalArgumentException(verb);
+    }
+  }
+
+  private static Object submit(YarnClient client, ApplicationSubmissionContext context) throws Exception {
+    try {
+      return client.submitApplication(context);
+    } catch (YarnException error) {
+      // The client polls for acceptance, and objects if a short container has already run and ended by then.
+      if (client.getApplicationReport(context.getApplicationId()).getCurrentApplicationAttemptId() == null) {
+        throw error;
+      }
+      return context.getApplicationId();
     }
   }
 

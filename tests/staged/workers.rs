@@ -71,6 +71,8 @@ fn a_relaunch_shares_its_cgroup(sandbox: &Sandbox) {
     let first = worker.launch(job.clone());
     worker.kill_session(&first);
     let second = worker.launch(job.helper("bare", "(cd /; env -i setsid -f {} >/dev/null 2>&1)", ""));
+    // With a cgroup, the window is twice as long.
+    outlast_kill_window();
     outlast_kill_window();
     let report = sandbox.report();
     assert_eq!(

@@ -87,7 +87,6 @@ fn files_that_were_switched_or_deleted(sandbox: &Sandbox) {
         run("for it in core mapred; do echo '<configuration/>' >conf/$it-site.xml; done; cp -r conf.real conf.other");
         sandbox.kill(worker.pid);
         worker.start_node_manager();
-        std::thread::sleep(std::time::Duration::from_millis(100));
         run(change);
         assert_eq!(Direct::to(worker.pid).config().may_be_stale, is_stale, "{name}");
     }

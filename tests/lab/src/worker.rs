@@ -151,6 +151,9 @@ impl<'a> Worker<'a> {
 
     /// With whatever state the last one left, as with recovery on.
     pub fn start_node_manager(&mut self) {
+        // A real one takes seconds to start. Start times come in ticks of 10 ms, and must tell what was before and after.
+        const STARTING: Duration = Duration::from_millis(50);
+        std::thread::sleep(STARTING);
         let Site { account, port, acting, .. } = self.site;
         let root = self.site.root();
         for dir in (0..self.site.disks).map(|disk| self.site.local_dir(disk)) {
@@ -176,6 +179,7 @@ impl<'a> Worker<'a> {
         self.pid = self
             .sandbox
             .start_actor(process::shell(&script, Account::ROOT).env("CLASSPATH", format!("{root}/conf:{root}/lib/*")));
+        std::thread::sleep(STARTING);
     }
 
     /// What a NodeManager with recovery off does as it starts: it discards the files, and kills nothing.
